@@ -1,0 +1,4 @@
+// Command bootstrap is the Lambda function behind the custom resource.
+package main
+
+func main() {}

@@ -1,0 +1,144 @@
+// Package spec defines what outlives a process: the custom resource's properties,
+// the rollout record and the events. Fields may be added, never renamed or redefined.
+package spec
+
+import "time"
+
+// ResourceType is the CloudFormation type of every leg.
+const ResourceType = "Custom::AsgRefresh"
+
+// Properties are one leg's resource properties. The legs of a rollout differ only in Leg.
+type Properties struct {
+	// StateMachine is an ARN; Table and Group are names.
+	StateMachine string
+	Table        string
+	Group        string
+	// Name is the group's construct path within its stack, by which people know it.
+	Name string
+	// Leg counts from 1 to Legs.
+	Leg  Number
+	Legs Number
+
+	// Launch repeats the group's launch settings, so that a change to them causes an Update.
+	Launch Launch
+	// Triggers holds only those that cannot ride in the launch template.
+	Triggers map[string]string `json:",omitempty"`
+	Options  Options
+}
+
+// Launch is what the template tells the group to launch.
+type Launch struct {
+	// Templates lists the main launch template first, then those of overrides.
+	Templates      []Template
+	InstanceTypes  []string `json:",omitempty"`
+	Subnets        []string `json:",omitempty"`
+	PlacementGroup string   `json:",omitempty"`
+}
+
+// Template is one version of a launch template, by id or by name.
+type Template struct {
+	ID      string `json:"Id,omitempty"`
+	Name    string `json:",omitempty"`
+	Version string
+}
+
+// Options are the user's choices. An absent one gets its default at deploy time,
+// when the group's own settings are known. Times are in seconds.
+type Options struct {
+	MinHealthyPercentage *Number `json:",omitempty"`
+	MaxHealthyPercentage *Number `json:",omitempty"`
+	InstanceWarmup       *Number `json:",omitempty"`
+	// Waves end at 100 percent. The canary, checkpoints and steps all compile to them.
+	Waves []Wave
+	// BakeTime is watched after the last wave's gates.
+	BakeTime Number `json:",omitempty"`
+	// Alarms are names.
+	Alarms       []string `json:",omitempty"`
+	SkipMatching *Flag    `json:",omitempty"`
+
+	ScaleInProtectedInstances Handling `json:",omitempty"`
+	StandbyInstances          Handling `json:",omitempty"`
+	OnConflict                Conflict `json:",omitempty"`
+
+	Timeout       Number
+	StallTimeout  *Number `json:",omitempty"`
+	FailureBudget *Number `json:",omitempty"`
+
+	WaitForTargetsOnCreate Flag  `json:",omitempty"`
+	SaveConsoleOutput      *Flag `json:",omitempty"`
+	Freeze                 Flag  `json:",omitempty"`
+}
+
+// Wave replaces instances up to a share of the fleet, pauses, and then asks its gates in order.
+type Wave struct {
+	Percent Number
+	Pause   Number `json:",omitempty"`
+	Gates   []Gate `json:",omitempty"`
+}
+
+// Gate is a check, with a Function ARN, or an approval, with a Topic ARN.
+type Gate struct {
+	Name     string
+	Function string `json:",omitempty"`
+	Topic    string `json:",omitempty"`
+	Timeout  Number
+}
+
+// Handling says what a refresh does with protected or standby instances, in Auto Scaling's words.
+type Handling string
+
+// Refresh is for protected instances only, and Terminate for standby ones.
+const (
+	Refresh   Handling = "Refresh"
+	Terminate Handling = "Terminate"
+	Ignore    Handling = "Ignore"
+	Wait      Handling = "Wait"
+)
+
+// Conflict says what to do about someone else's refresh. The default is to wait.
+type Conflict string
+
+// The choices for OnConflict.
+const (
+	ConflictWait   Conflict = "Wait"
+	ConflictCancel Conflict = "Cancel"
+	ConflictFail   Conflict = "Fail"
+)
+
+// Limits and defaults that the construct and the handler share.
+const (
+	DefaultTimeout = 3 * time.Hour
+	MinTimeout     = time.Minute
+	MaxTimeout     = 36 * time.Hour
+	// LegShare is how much of Timeout one leg stands for. The rest of its hour pays for stopping and answering.
+	LegShare = 50 * time.Minute
+	// CheckTimeLimit is how long one call of a check function may take.
+	CheckTimeLimit = time.Minute
+	// StepTimeLimit is the function's timeout.
+	StepTimeLimit = 90 * time.Second
+)
+
+// LegsFor returns the length of the chain that covers timeout.
+func LegsFor(timeout time.Duration) int {
+	return max(1, int((timeout+LegShare-1)/LegShare))
+}
+
+// The attributes of the last leg. Every successful answer carries all of them.
+const (
+	AttrOutcome   = "Outcome"
+	AttrRolloutID = "RolloutId"
+	AttrReplaced  = "Replaced"
+	AttrStale     = "Stale"
+	AttrNotes     = "Notes"
+)
+
+// HTTPCheckVariable turns the handler's binary into the built-in HTTP check. It holds an HTTPCheck as JSON.
+const HTTPCheckVariable = "ASGREFRESH_HTTP_CHECK"
+
+// HTTPCheck is what the built-in check asks of each new instance.
+type HTTPCheck struct {
+	Port   Number
+	Path   string
+	Status Number
+	Text   string `json:",omitempty"`
+}

@@ -39,3 +39,14 @@ func Span(d time.Duration) string {
 	}
 	return text
 }
+
+// ShellWord quotes text for a command that a person will paste into a POSIX shell.
+func ShellWord(text string) string {
+	needsQuotes := func(r rune) bool {
+		return r > unicode.MaxASCII || !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("-_./:@", r)
+	}
+	if text != "" && !strings.ContainsFunc(text, needsQuotes) {
+		return text
+	}
+	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
+}

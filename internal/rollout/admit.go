@@ -1,0 +1,248 @@
+package rollout
+
+import (
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/asgrefresh/asgrefresh/internal/spec"
+)
+
+// Request is a custom resource request, decoded.
+type Request struct {
+	// ID is a hash of the answer URL, since CloudFormation's own ids repeat (C1).
+	ID       string
+	IssuedAt time.Time
+	StackID  string
+	// Create and Delete are both false for an Update.
+	Create, Delete bool
+	// Old holds what could be read of the old properties.
+	Properties, Old spec.Properties
+	// Digest and OldDigest leave out what differs between legs.
+	Digest, OldDigest string
+}
+
+// Stack is the state of the stack that sent a request.
+type Stack struct {
+	Status           string
+	RollbackDisabled bool
+	// Operation is when the current create or update began.
+	Operation time.Time
+}
+
+// Busy tells whether CloudFormation can be waiting for an answer.
+func (s Stack) Busy() bool { return strings.HasSuffix(s.Status, "_IN_PROGRESS") }
+
+// Admission is what became of a request.
+type Admission struct {
+	// Answer is set when the request needs no rollout.
+	Answer *Answer
+	// Superseded is the earlier rollout, to be kept as history.
+	Superseded *spec.Rollout
+	// Unchanged means that the record need not be written.
+	Unchanged bool
+}
+
+// abandonedAfter is how long an open rollout may go without a step and still be joined.
+const abandonedAfter = 15 * time.Minute
+
+// Admit makes a request the record's owner, and joins it to the running rollout or begins a new one.
+func Admit(record *spec.Record, request Request, stack Stack, now time.Time) Admission {
+	if record.Owner.Request == request.ID {
+		return Admission{Unchanged: true}
+	}
+	if request.IssuedAt.Before(record.Owner.IssuedAt) {
+		return Admission{Answer: Superseded(request.Delete), Unchanged: true}
+	}
+	if record.Legs == nil {
+		record.Legs = map[string]spec.Leg{}
+	}
+	if request.Delete {
+		return admitDelete(record, request, stack, now)
+	}
+
+	current := record.Rollout
+	sameOperation := current != nil && current.Operation.Equal(stack.Operation)
+	reverses := sameOperation && current.Kind != spec.Rollback &&
+		request.Digest == current.OldProperties && request.OldDigest == current.Properties
+	rollingBack := stack.Status == "UPDATE_ROLLBACK_IN_PROGRESS" || reverses && !stack.RollbackDisabled
+	if reverses && !rollingBack {
+		// Only this resource is being put back (C2). The group keeps the new release, so there is nothing to restore.
+		noteLeg(record, request)
+		return Admission{Answer: &Answer{Outcome: spec.Unchanged, Stale: current.Stale, Notes: []string{"rollback is disabled, so the fleet was left as it is"}}}
+	}
+	if !stack.Busy() {
+		return Admission{Answer: Superseded(false), Unchanged: true}
+	}
+
+	var admission Admission
+	adopting := len(record.Legs) == 0
+	if !joins(current, request, stack, rollingBack, now) {
+		admission.Superseded = begin(record, request, stack, now)
+		if rollingBack {
+			beginRollback(record, request.Properties.Triggers, request.Old.Launch.Templates, request.OldDigest, admission.Superseded)
+		} else {
+			beginRelease(record, request, adopting)
+		}
+	}
+	own(record, request, stack, !laterLegUpdated(record, request, rollingBack))
+	noteLeg(record, request)
+	record.Rollout.Operation = stack.Operation
+	return admission
+}
+
+func joins(current *spec.Rollout, request Request, stack Stack, rollingBack bool, now time.Time) bool {
+	if current == nil || current.Spent || current.Properties != request.Digest || rollingBack != (current.Kind == spec.Rollback) {
+		return false
+	}
+	if current.Phase == spec.Ended {
+		return current.Operation.Equal(stack.Operation)
+	}
+	return now.Sub(current.UpdatedAt) < abandonedAfter
+}
+
+func admitDelete(record *spec.Record, request Request, stack Stack, now time.Time) Admission {
+	current, leg := record.Rollout, legKey(request.Properties, request.Properties.Leg)
+	delete(record.Legs, leg)
+	if current == nil {
+		return Admission{Answer: &Answer{}, Unchanged: true}
+	}
+	// Legs that a failed deploy created get no reverse Update, only this Delete during cleanup (C2).
+	if stack.Status == "UPDATE_ROLLBACK_COMPLETE_CLEANUP_IN_PROGRESS" && current.Properties == request.Digest &&
+		(current.Kind != spec.Rollback || current.ByDelete) {
+		var admission Admission
+		if !current.ByDelete || current.Spent {
+			admission.Superseded = begin(record, request, stack, now)
+			beginRollback(record, nil, request.Properties.Launch.Templates, request.Digest, admission.Superseded)
+			record.Rollout.ByDelete = true
+		}
+		own(record, request, stack, !earlierLegDeleted(record, request))
+		return admission
+	}
+	if current.Phase == spec.Ended || record.Owner.Leg != leg {
+		return Admission{Answer: &Answer{}}
+	}
+	own(record, request, stack, true)
+	record.Owner.Sweeping = true
+	Stop(record, unwatched("the rollout's resource was deleted"), now)
+	return Admission{}
+}
+
+func own(record *spec.Record, request Request, stack Stack, last bool) {
+	record.Owner = spec.Owner{
+		Request:          request.ID,
+		IssuedAt:         request.IssuedAt,
+		Leg:              legKey(request.Properties, request.Properties.Leg),
+		Last:             last,
+		RollbackDisabled: stack.RollbackDisabled,
+	}
+}
+
+// begin replaces the record's rollout and returns the one before.
+func begin(record *spec.Record, request Request, stack Stack, now time.Time) *spec.Rollout {
+	previous := record.Rollout
+	record.Rollout = &spec.Rollout{
+		ID:            request.ID[:12],
+		Sequence:      1,
+		Kind:          spec.Release,
+		Name:          request.Properties.Name,
+		StackID:       request.StackID,
+		Operation:     stack.Operation,
+		Properties:    request.Digest,
+		OldProperties: request.OldDigest,
+		Launch:        request.Properties.Launch,
+		Options:       request.Properties.Options,
+		Phase:         spec.Preparing,
+		StartedAt:     now,
+		UpdatedAt:     now,
+	}
+	if previous == nil {
+		return nil
+	}
+	record.Rollout.Sequence = previous.Sequence + 1
+	if previous.Phase != spec.Ended {
+		record.Change.Open = true
+		previous.Phase, previous.EndedAt, previous.Outcome = spec.Ended, now, spec.Interrupted
+		if previous.Failure != nil {
+			previous.Outcome = spec.Failed
+		}
+	}
+	previous.Watch, previous.Waiting = spec.Watch{}, ""
+	return previous
+}
+
+func beginRelease(record *spec.Record, request Request, adopting bool) {
+	rollout, triggers := record.Rollout, triggerDigests(request.Properties.Triggers)
+	rollout.GroupReplaced = request.Old.Group != "" && request.Old.Group != request.Properties.Group
+	if adopting && !record.Change.Open {
+		rollout.Adopting = true
+		record.Accepted, record.Triggers = "", triggers
+		if !request.Create && !rollout.GroupReplaced {
+			// The record was lost, but the request still tells what changed.
+			record.Triggers = triggerDigests(request.Old.Triggers)
+		}
+	}
+	if !record.Change.Open {
+		record.Change = spec.Change{}
+	}
+	change := &record.Change
+	change.Templates = withTemplates(change.Templates, rollout.Launch.Templates)
+	change.Protected, change.Standby = rollout.Options.ScaleInProtectedInstances, rollout.Options.StandbyInstances
+	if !maps.Equal(triggers, record.Triggers) {
+		now := rollout.StartedAt.Truncate(time.Second)
+		if change.TriggeredAt.IsZero() {
+			change.TriggeredAt, change.ReplaceBefore = now, record.ReplaceBefore
+			// What the trigger stands for changed earlier in this same operation.
+			if began := rollout.Operation; !began.IsZero() && began.Before(now) {
+				change.TriggeredAt = began
+			}
+		}
+		record.Triggers, record.ReplaceBefore = triggers, now
+	}
+}
+
+func beginRollback(record *spec.Record, triggers map[string]string, abandoned []spec.Template, undone string, previous *spec.Rollout) {
+	rollout := record.Rollout
+	rollout.Kind, rollout.Undoes = spec.Rollback, "the deploy was cancelled, or another resource failed"
+	if previous != nil && previous.Kind == spec.Rollback && previous.Outcome == spec.Failed {
+		rollout.Undoes = previous.Undoes
+	} else if previous != nil && previous.Outcome == spec.Failed && record.Change.Open {
+		rollout.Undoes = previous.Failure.Cause
+	}
+	if !record.Change.Open && (previous == nil || previous.Properties != undone) {
+		// The failed deploy never reached the record, which still describes the one before.
+		record.Change = spec.Change{}
+	}
+	record.Change.Templates = withTemplates(record.Change.Templates, abandoned)
+	if restored := triggerDigests(triggers); !maps.Equal(restored, record.Triggers) {
+		record.Triggers = restored
+		if !record.Change.TriggeredAt.IsZero() {
+			// Until the rollback succeeds, every earlier instance stays stale for later deploys.
+			record.ReplaceBefore = rollout.StartedAt.Truncate(time.Second)
+		}
+	}
+}
+
+// maxAbandoned bounds the versions remembered through a long run of failed attempts.
+const maxAbandoned = 200
+
+func withTemplates(list, more []spec.Template) []spec.Template {
+	for _, template := range more {
+		if !pins(list, template) {
+			list = append(list, template)
+		}
+	}
+	return slices.Clone(list[max(0, len(list)-maxAbandoned):])
+}
+
+func triggerDigests(triggers map[string]string) map[string]string {
+	if len(triggers) == 0 {
+		return nil
+	}
+	digests := make(map[string]string, len(triggers))
+	for name, value := range triggers {
+		digests[name] = Digest(value)
+	}
+	return digests
+}

@@ -1,0 +1,39 @@
+package rollout
+
+import "slices"
+
+func (s *step) alarmsInState(state string) []string {
+	var names []string
+	for _, name := range s.rollout.Options.Alarms {
+		if s.seen.Alarms[name].State == state {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+func (s *step) missingAlarms() []string { return s.alarmsInState("") }
+
+// firingAlarms lists those that count against the release.
+func (s *step) firingAlarms() []string {
+	return slices.DeleteFunc(s.alarmsInState(AlarmFiring), func(name string) bool {
+		return slices.Contains(s.rollout.Watch.Firing, name)
+	})
+}
+
+// excuseFiringAlarms lets a fix be deployed during an incident, unless this very release caused it.
+func (s *step) excuseFiringAlarms() {
+	blamed := s.record.Blamed
+	for _, name := range s.alarmsInState(AlarmFiring) {
+		if blamed.Release != s.rollout.Release || !slices.Contains(blamed.Alarms, name) {
+			s.rollout.Watch.Firing = append(s.rollout.Watch.Firing, name)
+			Note(s.rollout, "alarm %s was already firing, and counts from its first OK", name)
+		}
+	}
+}
+
+func (s *step) watchAlarms() {
+	s.rollout.Watch.Firing = slices.DeleteFunc(s.rollout.Watch.Firing, func(name string) bool {
+		return s.seen.Alarms[name].State == AlarmOK
+	})
+}

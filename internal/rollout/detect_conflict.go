@@ -1,0 +1,19 @@
+package rollout
+
+import "github.com/asgrefresh/asgrefresh/internal/spec"
+
+func conflict(s *step) *spec.Failure {
+	refuses := s.rollout.Options.OnConflict == spec.ConflictFail
+	if s.isRollback() {
+		// With work to undo, waiting beats wedging the stack. With none, it is not worth the wait.
+		refuses = !s.record.Change.Touched
+	}
+	if s.refresh.foreign == nil || !refuses {
+		return nil
+	}
+	return &spec.Failure{
+		Code:  spec.CodeConflict,
+		Cause: "someone else's instance refresh, " + s.refresh.foreign.ID + ", is " + s.refresh.foreign.Status,
+		Fix:   "deploy again when it has ended, or set OnConflict to WAIT or CANCEL",
+	}
+}

@@ -1,0 +1,166 @@
+package rollout
+
+import (
+	"slices"
+	"time"
+
+	"github.com/asgrefresh/asgrefresh/internal/spec"
+)
+
+// settleTime is how long reads may take to show what CloudFormation just did to the group.
+const settleTime = time.Minute
+
+// prepare waits until the group can be judged, then ends the rollout or plans it.
+func (s *step) prepare() {
+	if s.failed(outOfTime) {
+		return
+	}
+	if s.refresh.busy {
+		// It belongs to the rollout that this one supersedes.
+		s.cancelRefresh()
+		return
+	}
+	early := s.now.Sub(s.rollout.StartedAt) < settleTime
+	switch {
+	case s.group == nil && s.rollout.ByDelete:
+		s.succeed(spec.RolledBack)
+	case early && !s.readsAreCurrent():
+		s.waitFor("the group to show its new settings")
+	case s.group == nil || !s.isRollback() && !s.group.Target.pinnedTo(s.rollout.Launch):
+		Stop(s.record, drifted(s), s.now)
+	default:
+		s.plan()
+	}
+}
+
+func (s *step) readsAreCurrent() bool {
+	if s.group == nil {
+		return false
+	}
+	if slices.ContainsFunc(s.group.Instances, func(i Instance) bool { return i.Stage == InService && i.Details == nil }) {
+		return false
+	}
+	if s.rollout.ByDelete {
+		// A Delete carries the abandoned settings, which the group should have left.
+		return !s.record.Change.Touched || !s.group.Target.shows(s.rollout.Launch)
+	}
+	return s.group.Target.shows(s.rollout.Launch) && (s.isRollback() || len(s.missingAlarms()) == 0 || len(s.outgoing) == 0)
+}
+
+func (s *step) plan() {
+	r := s.rollout
+	r.Target, r.Release = Digest(s.group.Target), s.judge.release(s.record.Triggers)
+	r.Why, r.ToReplace = s.why, len(s.outgoing)
+	s.count()
+	r.Watch.ProgressAt, r.Watch.FewestLeft = s.now, len(s.outgoing)
+	r.Watch.NeedsDetails = s.needsDetails()
+	if s.isRollback() {
+		s.planRollback()
+	} else {
+		s.planRelease()
+	}
+	if r.Phase == spec.Preparing {
+		r.Phase, r.Progress.Desired = spec.Rolling, s.group.Desired
+	}
+}
+
+// needsDetails tells whether EC2 must be asked on every poll. Instances launched from now on fit by construction.
+func (s *step) needsDetails() bool {
+	if s.isRollback() && !s.record.Change.TriggeredAt.IsZero() {
+		return true
+	}
+	return slices.ContainsFunc(s.group.Instances, func(instance Instance) bool {
+		return len(s.judge.launchDifferences(instance)) == 0 && len(s.judge.Stale(instance)) > 0
+	})
+}
+
+func (s *step) planRelease() {
+	r, change := s.rollout, &s.record.Change
+	retry := change.Open && change.Release == r.Release
+	unproven := retry || r.GroupReplaced || s.record.Accepted != "" && s.record.Accepted != r.Release
+	change.Release, change.Target = r.Release, r.Target
+	if change.Found == nil {
+		change.Found = s.oldReleaseHealth()
+	}
+	brandNew := r.Adopting && !r.GroupReplaced && (!s.group.CreatedAt.Before(r.Operation.Truncate(time.Second)) || bool(r.Options.WaitForTargetsOnCreate))
+
+	switch {
+	case len(s.outgoing) == 0 && (brandNew || change.Creating):
+		r.Kind, r.Waves, change.Creating = spec.Creation, []spec.Wave{{Percent: 100}}, true
+		if s.group.TargetGroups > 0 && !r.Options.WaitForTargetsOnCreate {
+			Note(r, "target health was not awaited for the new group; WaitForTargetsOnCreate does that")
+		}
+	case len(s.outgoing) == 0 && !unproven:
+		s.succeed(spec.Unchanged)
+	case bool(r.Options.Freeze):
+		Note(r, "frozen: %s left stale", count(s.stale, "instance"))
+		s.succeed(spec.Frozen)
+	case len(s.outgoing) == 0 && s.group.Desired == 0:
+		s.succeed(spec.Replaced)
+	default:
+		change.Creating = false
+		s.planWaves()
+		if !unproven && !r.Adopting {
+			s.excuseIdle()
+		}
+		if len(r.Why) == 0 {
+			r.Why = []string{"the fleet runs a release that has not passed yet"}
+		}
+		if !s.failed(gatesNeedWaves, alarmMissing, blocked) {
+			s.excuseFiringAlarms()
+			s.announce(spec.EventStarted)
+		}
+	}
+}
+
+func (s *step) planWaves() {
+	r := s.rollout
+	r.Waves = slices.Clone(r.Options.Waves)
+	if r.Options.BakeTime > 0 {
+		r.Waves = append(r.Waves, spec.Wave{Percent: 100, Pause: r.Options.BakeTime})
+	}
+	switch {
+	case s.group.Desired == 0:
+		// Only the warm pool is left to replace, and nothing would serve a gate or a bake.
+		r.Waves = []spec.Wave{{Percent: 100}}
+	case len(s.outgoing) > 0 && !s.canSkipMatching():
+		r.OneRefresh, r.Wave = true, len(r.Options.Waves)-1
+	}
+}
+
+func (s *step) planRollback() {
+	r, change := s.rollout, s.record.Change
+	r.Waves = []spec.Wave{{Percent: 100}}
+	r.Why = append([]string{"rolling back"}, r.Why...)
+	targetMoved := r.Target != change.Target || !change.TriggeredAt.IsZero()
+	if !targetMoved || !change.Touched && (len(s.outgoing) == 0 || bool(r.Options.Freeze)) {
+		r.ToReplace, r.Remaining = 0, 0
+		s.succeed(spec.RolledBack)
+		return
+	}
+	s.excuseIdle()
+}
+
+// oldReleaseHealth is the bar for a rollback, which never demands a healthier fleet than was found.
+func (s *step) oldReleaseHealth() *spec.Health {
+	health := &spec.Health{Desired: s.group.Desired}
+	if old := s.outgoing.capacity(Instance.Live); old > 0 && health.Desired > 0 {
+		filled := float64(instances(s.group.Instances).capacity(Instance.Live)) / float64(health.Desired)
+		health.Share = min(1, filled) * float64(s.outgoing.capacity(Instance.Serving)) / float64(old)
+	}
+	return health
+}
+
+// excuseIdle notes the instances that stay and already do not serve, which the rollout did not cause.
+func (s *step) excuseIdle() {
+	for _, instance := range s.staying {
+		if instance.Stage == InService && !instance.Serving() && len(s.rollout.Watch.Excused) < maxTracked {
+			s.rollout.Watch.Excused = append(s.rollout.Watch.Excused, instance.ID)
+		}
+	}
+}
+
+func (s *step) count() {
+	s.rollout.Remaining, s.rollout.Stale = len(s.outgoing), s.stale
+	s.rollout.ToReplace = max(s.rollout.ToReplace, len(s.outgoing))
+}

@@ -1,0 +1,161 @@
+package rollout
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/asgrefresh/asgrefresh/internal/spec"
+)
+
+const (
+	// maxTracked caps each list of instances, which keeps a record under DynamoDB's 400 KB.
+	// An instance beyond it is tracked once there is room.
+	maxTracked = 2000
+	// departedFor is how long a departure waits for the activity that explains it.
+	departedFor = 3 * time.Minute
+	// explainedCasualties is how many casualties keep their message.
+	explainedCasualties = 5
+	// holdMargin is how long before the end of warm-up a refresh is held. It covers two polls.
+	holdMargin = 25 * time.Second
+)
+
+// watchInstances follows new instances from launch until they serve or fail.
+func (s *step) watchInstances() {
+	watch := &s.rollout.Watch
+	if watch.Booting == nil {
+		watch.Booting = map[string]spec.Boot{}
+	}
+	if watch.Departed == nil {
+		watch.Departed = map[string]spec.Offset{}
+	}
+	excused := make(map[string]bool, len(watch.Excused))
+	for _, id := range watch.Excused {
+		excused[id] = true
+	}
+	staying := make(map[string]bool, len(s.staying))
+	for _, instance := range s.staying {
+		staying[instance.ID] = true
+		if !excused[instance.ID] {
+			s.trackBoot(instance)
+		}
+	}
+	maps.DeleteFunc(watch.Departed, func(_ string, at spec.Offset) bool { return s.since(at) > departedFor })
+	for _, id := range slices.Sorted(maps.Keys(watch.Booting)) {
+		if !staying[id] {
+			if s.awaited(id) {
+				s.rollout.Progress.AwaitBefore = time.Time{}
+			}
+			delete(watch.Booting, id)
+			s.noteDeparture(id)
+		}
+	}
+	for _, instance := range s.departing {
+		if !excused[instance.ID] {
+			s.noteDeparture(instance.ID)
+		}
+	}
+	s.countCasualties()
+	watch.ObservedAt = s.now
+}
+
+func (s *step) trackBoot(instance Instance) {
+	watch := &s.rollout.Watch
+	boot, booting := watch.Booting[instance.ID]
+	if s.serves(instance) {
+		if booting {
+			watch.LaunchedAt = s.now
+			delete(watch.Booting, instance.ID)
+		}
+		if boot.InService != 0 {
+			watch.SlowestBoot = max(watch.SlowestBoot, int(min(s.since(boot.InService), s.patience())/time.Second))
+		}
+		return
+	}
+	if boot.InService != 0 && instance.Stage == InService && instance.TargetProblem != "" {
+		watch.TargetProblem = instance.TargetProblem
+	}
+	if !booting && len(watch.Booting) >= maxTracked {
+		return
+	}
+	if !booting {
+		boot.Seen = s.offset(s.now)
+	}
+	if instance.Stage == InService && boot.InService == 0 {
+		boot.InService, watch.LaunchedAt = s.offset(s.now), s.now
+	}
+	watch.Booting[instance.ID] = boot
+}
+
+func (s *step) noteDeparture(id string) {
+	if departed := s.rollout.Watch.Departed; departed[id] == 0 && len(departed) < maxTracked {
+		departed[id] = s.offset(s.now)
+	}
+}
+
+// countCasualties adds the new instances that failed. Old ones, Spot interruptions and scale-in never count.
+func (s *step) countCasualties() {
+	watch := &s.rollout.Watch
+	for _, launch := range s.seen.FailedLaunches {
+		if launch.Abandoned {
+			s.addCasualty(launch)
+		}
+	}
+	for _, loss := range s.seen.Losses {
+		if watch.Departed[loss.Instance] != 0 {
+			s.addCasualty(loss)
+		}
+	}
+	for _, instance := range s.overdue() {
+		s.addCasualty(Activity{Instance: instance.ID, At: s.now, Message: "not serving after " + spec.Span(s.patience()) + ": " + instance.Condition()})
+	}
+	watch.Casualties = slices.DeleteFunc(watch.Casualties, func(c spec.Casualty) bool { return s.since(c.At) > s.failureWindow() })
+	watch.Casualties = watch.Casualties[max(0, len(watch.Casualties)-spec.MaxFailureBudget-1):]
+	for i := range max(0, len(watch.Casualties)-explainedCasualties) {
+		watch.Casualties[i].Message = ""
+	}
+}
+
+func (s *step) addCasualty(activity Activity) {
+	watch := &s.rollout.Watch
+	if activity.At.Before(s.rollout.StartedAt) || slices.ContainsFunc(watch.Casualties, func(c spec.Casualty) bool { return c.Instance == activity.Instance }) {
+		return
+	}
+	watch.Casualties = append(watch.Casualties, spec.Casualty{
+		Instance:  activity.Instance,
+		At:        s.offset(activity.At),
+		Abandoned: activity.Abandoned,
+		Message:   spec.Plain(activity.Message, 400),
+	})
+}
+
+// idleFor lists the new instances that have been in service for longer than limit without serving.
+func (s *step) idleFor(limit time.Duration) instances {
+	return s.staying.where(func(instance Instance) bool {
+		boot := s.rollout.Watch.Booting[instance.ID]
+		return boot.InService != 0 && s.since(boot.InService) > limit
+	})
+}
+
+func (s *step) overdue() instances { return s.idleFor(s.patience()) }
+
+// replaceOverdue gives a bad host's place to another, which Auto Scaling does not do with only EC2 health checks.
+func (s *step) replaceOverdue() {
+	if s.rollout.Kind == spec.Creation {
+		return
+	}
+	for _, instance := range s.overdue() {
+		s.terminate(instance)
+	}
+}
+
+// runningAhead tells whether the refresh is about to take serving instances although their replacements do not serve.
+func (s *step) runningAhead() bool {
+	if !s.group.unchecked() || s.refresh.running == nil {
+		return false
+	}
+	inFlight := max(0, instances(s.group.Instances).capacity(Instance.Live)-s.group.Desired)
+	moreToCome := s.outgoing.capacity(Instance.Live) > inFlight && s.outgoing.capacity(Instance.Serving) > 0 && (s.wave().Percent == 100 || s.shortfall() > 0)
+	late := s.idleFor(time.Duration(s.refresh.own.Preferences.Warmup)*time.Second - holdMargin)
+	return moreToCome && len(late) > 0 && (len(late) > s.failureBudget() || s.staying.capacity(Instance.Serving) == 0)
+}

@@ -1,0 +1,161 @@
+package spec
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+)
+
+// RecordFormat rises only with a change that an older handler could not safely ignore.
+// A rollback runs the older handler on the newer one's record, so prefer adding a field.
+const RecordFormat = 1
+
+// Record is what the handler knows about one group between steps.
+type Record struct {
+	Format int
+	Group  string
+	// Revision makes each write conditional on the one before.
+	Revision int
+
+	// Owner is the one request whose loop may act.
+	Owner Owner
+	// Legs notes what each leg was last asked, to tell which will be asked next.
+	Legs map[string]Leg `json:",omitempty"`
+
+	// Accepted fingerprints the last release that the fleet converged on.
+	Accepted string `json:",omitempty"`
+	// Triggers are the latest values of the triggers outside the launch template, as digests.
+	// Instances launched before ReplaceBefore predate them.
+	Triggers      map[string]string `json:",omitempty"`
+	ReplaceBefore time.Time         `json:",omitzero"`
+	// Blamed outlives a rollback: an alarm that failed a release is not excused when that release comes again.
+	Blamed Blame `json:",omitzero"`
+
+	Change Change `json:",omitzero"`
+	// Refresh is our instance refresh, from just before we start it until we see it end.
+	Refresh *OwnRefresh `json:",omitempty"`
+	// PastRefreshes keeps a stale read of one of ours from passing for someone else's.
+	PastRefreshes []string `json:",omitempty"`
+	// Rollout is the latest one. Earlier ones are items of their own.
+	Rollout *Rollout `json:",omitempty"`
+}
+
+// Owner identifies a request.
+type Owner struct {
+	Request  string
+	IssuedAt time.Time
+	Leg      string
+	// Last is set when no later leg is sure to get a request, so this one must deliver the verdict.
+	Last bool `json:",omitempty"`
+	// Sweeping marks a Delete that only stops the rollout.
+	Sweeping         bool `json:",omitempty"`
+	RollbackDisabled bool `json:",omitempty"`
+}
+
+// Leg is the last request that one leg received.
+type Leg struct {
+	// Properties and OldProperties are digests, equal for all the legs of one request chain.
+	Properties    string
+	OldProperties string `json:",omitempty"`
+	Created       bool   `json:",omitempty"`
+	// Unsettled means that the leg failed with rollback disabled, so CloudFormation may hold either set.
+	Unsettled bool `json:",omitempty"`
+}
+
+// Blame names the alarms that failed a release.
+type Blame struct {
+	Release string
+	Alarms  []string
+}
+
+// Change is what a rollback would have to undo. It spans retries.
+type Change struct {
+	// Open is set once an attempt fails or is interrupted, until the fleet converges or is restored.
+	Open bool `json:",omitempty"`
+	// Release and Target are the latest attempt's, and Templates lists the pins of all attempts.
+	Release   string     `json:",omitempty"`
+	Target    string     `json:",omitempty"`
+	Templates []Template `json:",omitempty"`
+	// Creating is set while the group has never passed its first wait.
+	Creating bool `json:",omitempty"`
+	// Touched is set once a refresh may have started.
+	Touched bool `json:",omitempty"`
+	// Found is the old release's health before the first attempt.
+	Found *Health `json:",omitempty"`
+	// TriggeredAt is when triggers outside the template changed, and ReplaceBefore the record's value until then.
+	TriggeredAt   time.Time `json:",omitzero"`
+	ReplaceBefore time.Time `json:",omitzero"`
+	// The attempt's choices, for a rollback whose own template makes none.
+	Protected Handling `json:",omitempty"`
+	Standby   Handling `json:",omitempty"`
+}
+
+// Health is how much of a fleet served.
+type Health struct {
+	Desired int
+	// Share is from 0 to 1.
+	Share float64
+}
+
+// OwnRefresh is written before the call that starts it, since a refresh cannot be labelled.
+type OwnRefresh struct {
+	Rollout     string
+	Preferences Preferences
+	Templates   []Template `json:",omitempty"`
+	IntendedAt  time.Time
+	// After is the newest refresh that existed before ours. ID is empty until ours is seen.
+	After string `json:",omitempty"`
+	ID    string `json:",omitempty"`
+	// Outgoing is how many instances were left to replace.
+	Outgoing  int
+	Cancelled bool `json:",omitempty"`
+}
+
+// Preferences are those of StartInstanceRefresh that we set. Times are in seconds.
+type Preferences struct {
+	MinHealthy, MaxHealthy int
+	Warmup                 int
+	SkipMatching           bool
+	Checkpoints            []int `json:",omitempty"`
+	CheckpointDelay        int   `json:",omitempty"`
+	Protected, Standby     Handling
+}
+
+// DecodeRecord reads a stored record, and refuses one that the handler could not act on.
+func DecodeRecord(data []byte) (*Record, error) {
+	var record Record
+	if err := json.Unmarshal(data, &record); err != nil {
+		return nil, fmt.Errorf("the rollout record is damaged: %w", err)
+	}
+	if record.Format != RecordFormat {
+		return nil, fmt.Errorf("the rollout record has Format %d, and this version of asgrefresh reads %d: upgrade it", record.Format, RecordFormat)
+	}
+	if r := record.Rollout; r != nil && r.Phase == Rolling {
+		if r.Wave < 0 || r.Wave >= len(r.Waves) || r.Progress.Gate.Index < 0 {
+			return nil, errors.New("the rollout record is damaged: Rollout.Wave is not one of Rollout.Waves")
+		}
+	}
+	if r := record.Rollout; r != nil && r.Failure == nil && r.Outcome == Failed {
+		return nil, errors.New("the rollout record is damaged: Rollout.Failure is missing")
+	}
+	return &record, nil
+}
+
+// Decision is a person's word on a rollout.
+type Decision struct {
+	// Ticket binds it to one gate of one rollout, or to that rollout's abort.
+	Ticket   string
+	Approved bool
+	// By is the name that the writer claimed. Nothing verifies it.
+	By     string
+	Reason string `json:",omitempty"`
+}
+
+// GateTicket names the decision for a gate. Wave and gate count from 0.
+func GateTicket(rollout string, wave, gate int) string {
+	return fmt.Sprintf("%s-%d-%d", rollout, wave+1, gate+1)
+}
+
+// AbortTicket names the decision that aborts a rollout.
+func AbortTicket(rollout string) string { return rollout + "-abort" }

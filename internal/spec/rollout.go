@@ -1,0 +1,256 @@
+package spec
+
+import "time"
+
+// Rollout is one attempt to converge the fleet, across all the legs that it takes.
+type Rollout struct {
+	ID string
+	// Sequence orders a group's history.
+	Sequence int
+	Kind     Kind
+	Name     string
+	StackID  string
+	// Operation is when the stack operation began, which tells a retry from the next leg.
+	Operation time.Time `json:",omitzero"`
+	// Properties and OldProperties are digests of the request that began it.
+	Properties    string
+	OldProperties string `json:",omitempty"`
+	// ByDelete marks a rollback that runs in Delete requests, because the failed deploy created the legs.
+	ByDelete bool `json:",omitempty"`
+	// Adopting marks the first request for a group, and GroupReplaced one for a group that replaces another.
+	Adopting      bool `json:",omitempty"`
+	GroupReplaced bool `json:",omitempty"`
+	Launch        Launch
+	Options       Options
+
+	Phase     Phase
+	StartedAt time.Time
+	UpdatedAt time.Time
+	EndedAt   time.Time `json:",omitzero"`
+
+	// Target is a digest of the group's launch settings when the plan was made.
+	Target string `json:",omitempty"`
+	// Release fingerprints what instances launch with, whatever the version numbers.
+	Release string `json:",omitempty"`
+	// Why lists what makes instances stale.
+	Why []string `json:",omitempty"`
+	// Undoes is what led to a rollback.
+	Undoes string `json:",omitempty"`
+	// Waves is the plan, with the bake as a wave of its own. Wave is the current one.
+	Waves []Wave `json:",omitempty"`
+	Wave  int
+	// OneRefresh is set when skip matching cannot be used, so that waves are one refresh's checkpoints.
+	OneRefresh bool         `json:",omitempty"`
+	Progress   WaveProgress `json:",omitzero"`
+	Watch      Watch        `json:",omitzero"`
+
+	// ToReplace counts the instances at the start, and Remaining those still left.
+	ToReplace int
+	Remaining int
+	// Stale also counts those that are skipped or frozen.
+	Stale int
+	// Waiting says what the rollout is waiting for.
+	Waiting string `json:",omitempty"`
+	// Notes report what was skipped or could not be tested.
+	Notes     []string   `json:",omitempty"`
+	Decisions []Decision `json:",omitempty"`
+
+	Outcome Outcome  `json:",omitempty"`
+	Failure *Failure `json:",omitempty"`
+	// Spent is set once the verdict is delivered. The next request is then a new attempt.
+	Spent bool `json:",omitempty"`
+}
+
+// Replaced counts the instances that are gone.
+func (r *Rollout) Replaced() int { return max(0, r.ToReplace-r.Remaining) }
+
+// Kind is why a rollout runs.
+type Kind string
+
+const (
+	// Release converges the fleet on what the template now says.
+	Release Kind = "Release"
+	// Creation waits for a new group's first instances.
+	Creation Kind = "Creation"
+	// Rollback removes what a failed deploy brought in.
+	Rollback Kind = "Rollback"
+)
+
+// Phase is how far a rollout is.
+type Phase string
+
+const (
+	// Preparing waits until the group shows the template's settings, then plans.
+	Preparing Phase = "Preparing"
+	// Rolling works through the waves.
+	Rolling Phase = "Rolling"
+	// Stopping has a failure, and waits for our refresh to end.
+	Stopping Phase = "Stopping"
+	// Ended has an outcome.
+	Ended Phase = "Ended"
+)
+
+// Outcome is how a rollout ended.
+type Outcome string
+
+// Failed and Interrupted are the only outcomes that fail a request.
+const (
+	Unchanged   Outcome = "Unchanged"
+	Created     Outcome = "Created"
+	Replaced    Outcome = "Replaced"
+	Frozen      Outcome = "Frozen"
+	RolledBack  Outcome = "RolledBack"
+	Failed      Outcome = "Failed"
+	Interrupted Outcome = "Interrupted"
+)
+
+// Succeeded tells whether CloudFormation was answered SUCCESS.
+func (o Outcome) Succeeded() bool { return o != "" && o != Failed && o != Interrupted }
+
+// WaveProgress starts afresh with each wave.
+type WaveProgress struct {
+	// Desired is the group's capacity when the wave began. A later scale-out does not raise the bar.
+	Desired int
+	// RefreshEndedAt is when the wave's latest refresh was seen to end, and LeftBefore how many
+	// instances it found to replace. Fruitless counts the refreshes that replaced none.
+	RefreshEndedAt time.Time `json:",omitzero"`
+	LeftBefore     int       `json:",omitempty"`
+	Fruitless      int       `json:",omitempty"`
+	// Held is set after we cancelled a refresh that was running ahead of its instances.
+	Held bool `json:",omitempty"`
+	// AwaitBefore: instances seen booting by then must serve. Later ones are unrelated churn.
+	AwaitBefore time.Time `json:",omitzero"`
+	ShortSince  time.Time `json:",omitzero"`
+	// ReachedAt is when the wave's share first served. The pause counts from it.
+	ReachedAt time.Time    `json:",omitzero"`
+	Gate      GateProgress `json:",omitzero"`
+}
+
+// GateProgress is the state of the gate being asked.
+type GateProgress struct {
+	Index    int
+	Since    time.Time `json:",omitzero"`
+	Attempts int       `json:",omitempty"`
+	// FailingSince is set while attempts cannot run, and Said is the latest word from the gate.
+	FailingSince time.Time `json:",omitzero"`
+	Said         string    `json:",omitempty"`
+	Notified     bool      `json:",omitempty"`
+}
+
+// Watch is the failure detectors' memory. Its lists are capped, and history drops it.
+type Watch struct {
+	// Versions caches launch data by "id:version". A version never changes.
+	Versions map[string]LaunchData `json:",omitempty"`
+	// NeedsDetails is set when staleness depends on facts that only EC2 has.
+	NeedsDetails bool      `json:",omitempty"`
+	ObservedAt   time.Time `json:",omitzero"`
+	// DriftSince is when the group stopped showing the target.
+	DriftSince time.Time `json:",omitzero"`
+
+	// Booting holds the new instances that do not serve, and Departed when new instances left.
+	Booting  map[string]Boot   `json:",omitempty"`
+	Departed map[string]Offset `json:",omitempty"`
+	// Excused instances did not serve before the rollout, and are not its doing.
+	Excused []string `json:",omitempty"`
+	// SlowestBoot is the longest that a new instance took from in service to serving, in seconds.
+	SlowestBoot int        `json:",omitempty"`
+	LaunchedAt  time.Time  `json:",omitzero"`
+	Casualties  []Casualty `json:",omitempty"`
+	// TargetProblem is the latest reason that a target group gave for a new instance.
+	TargetProblem string `json:",omitempty"`
+	// Firing alarms did so before the rollout, and count from their first OK.
+	Firing []string `json:",omitempty"`
+	// WholeGroup is set once checkpoints prove to count the whole group.
+	WholeGroup bool `json:",omitempty"`
+
+	ProgressAt  time.Time `json:",omitzero"`
+	FewestLeft  int       `json:",omitempty"`
+	MostServing int       `json:",omitempty"`
+	// The furthest that the running refresh has reported to be.
+	Refresh        string `json:",omitempty"`
+	RefreshPercent int    `json:",omitempty"`
+	RefreshLeft    int    `json:",omitempty"`
+}
+
+// Offset is a time in seconds since the rollout began, counted from 1 so that 0 means never.
+type Offset int
+
+// Boot is a new instance on its way to serving. The keys are short because there may be thousands.
+type Boot struct {
+	Seen      Offset `json:"s"`
+	InService Offset `json:"i,omitempty"`
+}
+
+// Casualty is a new instance that failed.
+type Casualty struct {
+	Instance string
+	At       Offset
+	// Abandoned means by a launch hook. Only the latest casualties keep their Message.
+	Abandoned bool   `json:",omitempty"`
+	Message   string `json:",omitempty"`
+}
+
+// LaunchData summarizes a launch template version.
+type LaunchData struct {
+	// Missing means that the version was deleted.
+	Missing      bool   `json:",omitempty"`
+	ImageID      string `json:",omitempty"`
+	InstanceType string `json:",omitempty"`
+	// Fields holds a digest for each setting, and for each tag under "tag KEY".
+	Fields map[string]string `json:",omitempty"`
+}
+
+// Failure says why a rollout stopped.
+type Failure struct {
+	Code Code
+	// Cause is one line. Message is AWS's or a gate's own text.
+	Cause    string
+	Instance string `json:",omitempty"`
+	Message  string `json:",omitempty"`
+	Fix      string
+	At       time.Time
+	// Progress is how far the rollout had come.
+	Progress string `json:",omitempty"`
+	// Excused marks the failure of a rollback that must not wedge the stack.
+	Excused  bool      `json:",omitempty"`
+	Evidence *Evidence `json:",omitempty"`
+}
+
+// Evidence is kept in the record only. Console output may hold secrets.
+type Evidence struct {
+	Activities []string `json:",omitempty"`
+	Instances  []string `json:",omitempty"`
+	Hooks      []string `json:",omitempty"`
+	Console    string   `json:",omitempty"`
+}
+
+// Code classifies a failure. docs/troubleshooting.md has an entry for each.
+type Code string
+
+// The ways in which a rollout fails.
+const (
+	CodeSuspended        Code = "ProcessSuspended"
+	CodeAlarmMissing     Code = "AlarmMissing"
+	CodeProtected        Code = "InstancesProtected"
+	CodeStandby          Code = "InstancesOnStandby"
+	CodeGatesNeedWaves   Code = "GatesNeedSkipMatching"
+	CodeConflict         Code = "RefreshConflict"
+	CodeDrift            Code = "GroupChanged"
+	CodeLaunchFailed     Code = "LaunchFailed"
+	CodeUnhealthy        Code = "InstancesUnhealthy"
+	CodeAbandoned        Code = "LaunchAbandoned"
+	CodeAlarm            Code = "AlarmFired"
+	CodeStalled          Code = "Stalled"
+	CodeTimeout          Code = "TimedOut"
+	CodeOutOfLegs        Code = "OutOfTime"
+	CodeRefreshCancelled Code = "RefreshCancelled"
+	CodeRefreshFailed    Code = "RefreshFailed"
+	CodeStillStale       Code = "StillStale"
+	CodeGateFailed       Code = "GateFailed"
+	CodeGateError        Code = "GateCouldNotRun"
+	CodeGateTimeout      Code = "GateTimedOut"
+	CodeRejected         Code = "Rejected"
+	CodeAborted          Code = "Aborted"
+	CodeUnwatched        Code = "DeployStopped"
+	CodeUnreachable      Code = "CannotReachAWS"
+)

@@ -44,15 +44,35 @@ type Admission struct {
 	Unchanged bool
 }
 
-// abandonedAfter is how long an open rollout may go without a step and still be joined.
-const abandonedAfter = 15 * time.Minute
+const (
+	// abandonedAfter is how long an open rollout may go without a step and still be joined.
+	abandonedAfter = 15 * time.Minute
+	// clockSkew is how far two of AWS's clocks may differ.
+	clockSkew = 10 * time.Second
+)
+
+// Fits tells whether the stack's state is one that sends such a request. If not,
+// the state was read too early or the request came late, and a short wait tells which.
+func Fits(record *spec.Record, request Request, stack Stack) bool {
+	updating := stack.Status == "UPDATE_IN_PROGRESS" || stack.Status == "CREATE_IN_PROGRESS"
+	rollingBack := stack.Status == "UPDATE_ROLLBACK_IN_PROGRESS"
+	if request.Delete {
+		return stack.Busy() && !updating && !rollingBack
+	}
+	// A forward Update that arrives after the rollback began must not pass for the reverse one.
+	if current := record.Rollout; rollingBack && current != nil && !current.Operation.Equal(stack.Operation) &&
+		current.Properties == request.OldDigest && current.OldProperties != request.Digest {
+		return false
+	}
+	return updating || rollingBack
+}
 
 // Admit makes a request the record's owner, and joins it to the running rollout or begins a new one.
 func Admit(record *spec.Record, request Request, stack Stack, now time.Time) Admission {
 	if record.Owner.Request == request.ID {
 		return Admission{Unchanged: true}
 	}
-	if request.IssuedAt.Before(record.Owner.IssuedAt) {
+	if request.IssuedAt.Before(record.Owner.IssuedAt) || request.IssuedAt.Add(clockSkew).Before(stack.Operation) {
 		return Admission{Answer: Superseded(request.Delete), Unchanged: true}
 	}
 	if record.Legs == nil {
@@ -72,7 +92,7 @@ func Admit(record *spec.Record, request Request, stack Stack, now time.Time) Adm
 		noteLeg(record, request)
 		return Admission{Answer: &Answer{Outcome: spec.Unchanged, Stale: current.Stale, Notes: []string{"rollback is disabled, so the fleet was left as it is"}}}
 	}
-	if !stack.Busy() {
+	if !stack.Busy() || request.Create && strings.Contains(stack.Status, "ROLLBACK") {
 		return Admission{Answer: Superseded(false), Unchanged: true}
 	}
 

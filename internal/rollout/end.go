@@ -45,10 +45,6 @@ func Unreachable(message string) *spec.Failure {
 
 func (s *step) stop() {
 	rollout, failure := s.rollout, s.rollout.Failure
-	if failure == nil {
-		failure = Unreachable("the record lost the failure")
-		rollout.Failure = failure
-	}
 	s.cancelRefresh()
 	patient := s.now.Sub(failure.At) < stopLimit
 	if failure.Evidence == nil && patient {

@@ -35,13 +35,19 @@ type step struct {
 	actions Actions
 }
 
+// maxCachedVersions keeps a fleet of many versions from filling the record.
+const maxCachedVersions = 30
+
 // Advance takes the record's rollout one step further.
 func Advance(record *spec.Record, seen Observation, now time.Time) Actions {
 	s := &step{record: record, rollout: record.Rollout, seen: seen, group: seen.Group, now: now}
 	s.rollout.UpdatedAt = now
 	s.refresh = recognize(record, seen.Refreshes, now)
 	if s.group != nil {
-		s.rollout.Watch.Versions = seen.Versions
+		s.rollout.Watch.Versions = nil
+		if len(seen.Versions) <= maxCachedVersions {
+			s.rollout.Watch.Versions = seen.Versions
+		}
 		s.survey = surveyOf(record, seen)
 	}
 	if s.rollout.Phase == spec.Preparing {

@@ -131,15 +131,36 @@ func DecodeRecord(data []byte) (*Record, error) {
 	if record.Format != RecordFormat {
 		return nil, fmt.Errorf("the rollout record has Format %d, and this version of asgrefresh reads %d: upgrade it", record.Format, RecordFormat)
 	}
-	if r := record.Rollout; r != nil && r.Phase == Rolling {
-		if r.Wave < 0 || r.Wave >= len(r.Waves) || r.Progress.Gate.Index < 0 {
-			return nil, errors.New("the rollout record is damaged: Rollout.Wave is not one of Rollout.Waves")
+	if record.Rollout == nil && record.Owner.Request != "" {
+		return nil, errors.New("the rollout record is damaged: Rollout is missing")
+	}
+	if record.Rollout != nil {
+		if err := record.Rollout.check(); err != nil {
+			return nil, err
 		}
 	}
-	if r := record.Rollout; r != nil && r.Failure == nil && r.Outcome == Failed {
-		return nil, errors.New("the rollout record is damaged: Rollout.Failure is missing")
-	}
 	return &record, nil
+}
+
+// DecodeRollout reads an item of a group's history.
+func DecodeRollout(data []byte) (*Rollout, error) {
+	var rollout Rollout
+	if err := json.Unmarshal(data, &rollout); err != nil {
+		return nil, fmt.Errorf("the rollout record is damaged: %w", err)
+	}
+	return &rollout, rollout.check()
+}
+
+func (r *Rollout) check() error {
+	planned := r.Phase == Rolling || len(r.Waves) > 0
+	switch {
+	case planned && (r.Wave < 0 || r.Wave >= len(r.Waves) || r.Progress.Gate.Index < 0):
+		return errors.New("the rollout record is damaged: Rollout.Wave is not one of Rollout.Waves")
+	case r.Failure == nil && (r.Outcome == Failed || r.Phase == Stopping):
+		return errors.New("the rollout record is damaged: Rollout.Failure is missing")
+	default:
+		return nil
+	}
 }
 
 // Decision is a person's word on a rollout.

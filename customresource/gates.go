@@ -1,0 +1,104 @@
+package customresource
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	functions "github.com/aws/aws-sdk-go-v2/service/lambda"
+	"github.com/aws/aws-sdk-go-v2/service/sns"
+
+	"github.com/asgrefresh/asgrefresh/customresource/gate"
+	"github.com/asgrefresh/asgrefresh/internal/rollout"
+	"github.com/asgrefresh/asgrefresh/internal/spec"
+)
+
+// ask puts a gate's question and notes the result. Its error is ours, never the gate's.
+func (t *turn) ask(ctx context.Context, record *spec.Record, call rollout.GateCall) error {
+	if call.Gate.Topic != "" {
+		if err := t.notify(ctx, record, call); err != nil {
+			rollout.GateCouldNotRun(record, call, err.Error(), t.now)
+		} else {
+			rollout.Notified(record)
+		}
+		return nil
+	}
+	details, err := t.fleet.Details(ctx, record.Group)
+	if err != nil {
+		return err
+	}
+	for _, instances := range [][]gate.Instance{call.Event.New, call.Event.Old} {
+		for i, instance := range instances {
+			if known := details[instance.ID]; known != nil {
+				instances[i].PrivateAddress = known.PrivateAddress
+			}
+		}
+	}
+	answer, err := t.check(ctx, call)
+	t.log.Info("asked a gate", "gate", call.Gate.Name, "verdict", spec.Plain(string(answer.Verdict), 40), "error", err)
+	if err != nil {
+		rollout.GateCouldNotRun(record, call, err.Error(), t.now)
+		return nil
+	}
+	rollout.CheckAnswered(record, call, answer, t.now)
+	if answer.Verdict == gate.Pass {
+		t.loop.WaitSeconds = hurried
+	}
+	return nil
+}
+
+func (t *turn) check(ctx context.Context, call rollout.GateCall) (gate.Answer, error) {
+	var answer gate.Answer
+	payload, err := json.Marshal(call.Event)
+	if err != nil {
+		return answer, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, spec.CheckTimeLimit)
+	defer cancel()
+	out, err := t.functions.Invoke(ctx, &functions.InvokeInput{FunctionName: &call.Gate.Function, Payload: payload},
+		func(options *functions.Options) { options.Retryer = aws.NopRetryer{} })
+	switch {
+	case errors.Is(err, context.DeadlineExceeded):
+		return answer, fmt.Errorf("it did not answer within %s; a longer test must answer %q", spec.Span(spec.CheckTimeLimit), gate.NotYet)
+	case err != nil:
+		return answer, err
+	case out.FunctionError != nil:
+		var thrown struct{ ErrorType, ErrorMessage string }
+		_ = json.Unmarshal(out.Payload, &thrown) // any other shape leaves the message empty
+		return answer, errors.New(spec.Plain("the function threw "+thrown.ErrorType+": "+thrown.ErrorMessage, rollout.MaxSaid))
+	case json.Unmarshal(out.Payload, &answer) != nil:
+		return answer, errors.New(`its answer is not an object such as {"verdict": "pass"}`)
+	}
+	return answer, nil
+}
+
+const notification = `%s in stack %s is waiting for approval at gate %s.
+
+Step %d of %d (%d%%) is done: %d instances run the new release, and %d the old one.
+The deploy fails and rolls back if nobody decides by %s.
+
+To approve:
+  asgrefresh approve %s
+
+To reject:
+  asgrefresh reject %[10]s --reason 'why'
+`
+
+func (t *turn) notify(ctx context.Context, record *spec.Record, call rollout.GateCall) error {
+	current, stack := record.Rollout, rollout.StackName(record.Rollout.StackID)
+	// Naming the table and the ticket spares the approver every right but the one to write the decision.
+	arguments := fmt.Sprintf("%s --region %s --group %s --table %s --ticket %s",
+		spec.ShellWord(stack), t.region, spec.ShellWord(record.Group), spec.ShellWord(t.store.Table), call.Ticket)
+	message := fmt.Sprintf(notification, spec.Plain(current.Name, 200), stack, spec.Plain(call.Gate.Name, 200),
+		call.Event.Step.Number, len(current.Options.Waves), call.Event.Step.Percent, len(call.Event.New), len(call.Event.Old),
+		call.Deadline.UTC().Format(time.RFC1123), arguments)
+	_, err := t.topics.Publish(ctx, &sns.PublishInput{
+		TopicArn: &call.Gate.Topic,
+		Subject:  aws.String(spec.Plain("Approval needed in stack "+stack, 99)),
+		Message:  &message,
+	})
+	return err
+}

@@ -1,0 +1,35 @@
+package fleet
+
+import (
+	"context"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/cloudwatch"
+	"github.com/aws/aws-sdk-go-v2/service/cloudwatch/types"
+
+	"github.com/asgrefresh/asgrefresh/internal/rollout"
+)
+
+func (c *Client) alarms(ctx context.Context, names []string) (map[string]rollout.Alarm, error) {
+	if len(names) == 0 {
+		return nil, nil
+	}
+	alarms := map[string]rollout.Alarm{}
+	pages := cloudwatch.NewDescribeAlarmsPaginator(c.cloudwatch, &cloudwatch.DescribeAlarmsInput{
+		AlarmNames: names,
+		AlarmTypes: []types.AlarmType{types.AlarmTypeMetricAlarm, types.AlarmTypeCompositeAlarm},
+	})
+	for pages.HasMorePages() {
+		page, err := pages.NextPage(ctx)
+		if err != nil {
+			return nil, err
+		}
+		for _, alarm := range page.MetricAlarms {
+			alarms[aws.ToString(alarm.AlarmName)] = rollout.Alarm{State: string(alarm.StateValue), Reason: aws.ToString(alarm.StateReason)}
+		}
+		for _, alarm := range page.CompositeAlarms {
+			alarms[aws.ToString(alarm.AlarmName)] = rollout.Alarm{State: string(alarm.StateValue), Reason: aws.ToString(alarm.StateReason)}
+		}
+	}
+	return alarms, nil
+}

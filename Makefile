@@ -1,0 +1,26 @@
+GOLANGCI_LINT := .tools/bin/golangci-lint
+CDK := node_modules/.bin/cdk
+
+export AWS_EC2_METADATA_DISABLED := true
+export CDK_DISABLE_CLI_TELEMETRY := true
+export JSII_SILENCE_WARNING_END_OF_LIFE_NODE_VERSION := 20
+
+.PHONY: test lint snapshots
+
+test: $(CDK)
+	go test -timeout 18m ./...
+
+lint: $(GOLANGCI_LINT)
+	@unformatted="$$(gofmt -l $$(git ls-files '*.go'))"; test -z "$$unformatted" || { echo "run gofmt on: $$unformatted"; exit 1; }
+	go vet ./...
+	$(GOLANGCI_LINT) run
+
+snapshots: $(CDK)
+	UPDATE_SNAPSHOTS=1 go test ./constructs/... ./examples/...
+
+$(CDK): package-lock.json
+	npm ci --no-audit --no-fund
+	@touch $@
+
+$(GOLANGCI_LINT):
+	GOBIN="$(CURDIR)/.tools/bin" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0

@@ -179,6 +179,9 @@ func (i *Instance) Ending() bool { return i.State() == ShuttingDown || i.State()
 // Booted reports that the instance runs and its boot has ended, well or not.
 func (i *Instance) Booted() bool { return i.State() == Running && i.booted }
 
+// EverBooted reports that a boot has ended at some time, whatever became of the instance since.
+func (i *Instance) EverBooted() bool { return i.everBooted }
+
 // Works reports that the application would answer a request.
 func (i *Instance) Works() bool { return i.Booted() && !i.broken }
 

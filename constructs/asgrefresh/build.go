@@ -1,0 +1,73 @@
+package asgrefresh
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path"
+	"path/filepath"
+	"reflect"
+	"strings"
+	"time"
+)
+
+const (
+	// handlerFile is the name that Lambda's OS-only runtime starts.
+	handlerFile = "bootstrap"
+	slowBuild   = 5 * time.Second
+)
+
+type builtHandler struct{ dir, hash string }
+
+// handlerPackage is derived from our own import path, so that a fork under another name builds its own handler.
+func handlerPackage() string {
+	return path.Join(reflect.TypeFor[builtHandler]().PkgPath(), "../../customresource/bootstrap")
+}
+
+// buildHandler compiles the handler into dir, from the module of the working directory. The binary
+// keeps its build id, which is reproducible, so the next synth finds it up to date and links nothing.
+func buildHandler(dir string, notices io.Writer) (builtHandler, error) {
+	notice := time.AfterFunc(slowBuild, func() {
+		fmt.Fprintln(notices, "asgrefresh: compiling the rollout handler for linux/arm64. This takes a minute or two the first time; Go caches the result.")
+	})
+	defer notice.Stop()
+
+	binary := filepath.Join(dir, handlerFile)
+	command := exec.Command("go", "build", "-buildvcs=false", "-pgo=off", "-ldflags=-s -w", "-tags=lambda.norpc", "-o", binary, handlerPackage())
+	command.Env = append(os.Environ(),
+		"GOOS=linux", "GOARCH=arm64", "GOARM64=v8.0", "CGO_ENABLED=0", "GOEXPERIMENT=", "GOFLAGS="+buildFlags(os.Getenv("GOFLAGS")))
+	output, err := command.CombinedOutput()
+	if errors.Is(err, exec.ErrNotFound) {
+		return builtHandler{}, fmt.Errorf("the handler cannot be built: %w; install Go, or give prebuilt Code to ConfigureHandler", err)
+	}
+	if err != nil {
+		return builtHandler{}, fmt.Errorf("the handler did not build (%w); run the app from inside its Go module after `go mod tidy`, "+
+			"or give prebuilt Code to ConfigureHandler. `go build %s` said:\n%s", err, handlerPackage(), output)
+	}
+	content, err := os.ReadFile(binary)
+	if err != nil {
+		return builtHandler{}, fmt.Errorf("reading the built handler: %w", err)
+	}
+	// Lambda runs it as another user, whatever the umask was here.
+	if err := os.Chmod(binary, 0o755); err != nil {
+		return builtHandler{}, fmt.Errorf("making the handler executable: %w", err)
+	}
+	sum := sha256.Sum256(content)
+	return builtHandler{dir, hex.EncodeToString(sum[:])}, nil
+}
+
+// buildFlags keeps only the user's flags that say where modules come from.
+// It is never empty, because Go would then fall back to those saved by `go env -w`.
+func buildFlags(userFlags string) string {
+	flags := []string{"-trimpath"}
+	for flag := range strings.FieldsSeq(userFlags) {
+		if name, _, _ := strings.Cut(strings.TrimLeft(flag, "-"), "="); name == "mod" || name == "modfile" || name == "modcacherw" {
+			flags = append(flags, flag)
+		}
+	}
+	return strings.Join(flags, " ")
+}

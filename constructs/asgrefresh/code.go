@@ -1,0 +1,76 @@
+package asgrefresh
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"sync"
+
+	"github.com/aws/aws-cdk-go/awscdk/v2"
+	"github.com/aws/aws-cdk-go/awscdk/v2/awslambda"
+	"github.com/aws/aws-cdk-go/awscdk/v2/awss3assets"
+	"github.com/aws/constructs-go/constructs/v10"
+	"github.com/aws/jsii-runtime-go"
+
+	"github.com/asgrefresh/asgrefresh/internal/stubhandler"
+)
+
+// handlerCode is a stack's copy of the handler: prebuilt, or on its way.
+type handlerCode struct {
+	code awslambda.Code
+	// await blocks until the directory that holds the binary is ready.
+	await func() (builtHandler, error)
+}
+
+// builds holds one build per app, by output directory.
+var builds sync.Map
+
+func startHandlerCode(stack awscdk.Stack, prebuilt awslambda.Code) *handlerCode {
+	if prebuilt != nil {
+		return &handlerCode{code: prebuilt}
+	}
+	outdir := *stack.Node().Root().(awscdk.Stage).Outdir()
+	stubbed := fmt.Sprint(stack.Node().TryGetContext(jsii.String(stubhandler.ContextKey))) == "true"
+	// The CLI turns bundling off where it deploys nothing, as in `cdk ls` and `cdk destroy`.
+	if stubbed || !*stack.BundlingRequired() {
+		return &handlerCode{await: func() (builtHandler, error) { return writeStub(filepath.Join(outdir, ".asgrefresh-stub")) }}
+	}
+	build, started := builds.LoadOrStore(outdir, sync.OnceValues(func() (builtHandler, error) {
+		return buildHandler(filepath.Join(outdir, ".asgrefresh-handler"), os.Stderr)
+	}))
+	await := build.(func() (builtHandler, error))
+	if !started {
+		go func() { _, _ = await() }() // bind gets the same result
+	}
+	return &handlerCode{await: await}
+}
+
+func writeStub(dir string) (builtHandler, error) {
+	if err := os.MkdirAll(dir, 0o755); err != nil {
+		return builtHandler{}, err
+	}
+	const script = "#!/bin/sh\necho 'The handler was not built for this synth.' >&2\nexit 1\n"
+	return builtHandler{dir, "stub"}, os.WriteFile(filepath.Join(dir, handlerFile), []byte(script), 0o755)
+}
+
+// bind waits for the build and points the functions at it.
+func (h *handlerCode) bind(scope constructs.Construct, functions []awslambda.CfnFunction) error {
+	if h.code == nil {
+		built, err := h.await()
+		if err != nil {
+			return fmt.Errorf("%s: %w", pathOf(scope), err)
+		}
+		h.code = awslambda.Code_FromAsset(&built.dir, &awss3assets.AssetOptions{AssetHash: &built.hash})
+	}
+	location := h.code.Bind(scope).S3Location
+	if location == nil {
+		return propError{pathOf(scope), "HandlerOptions.Code", "inline code or an image", "use Code_FromAsset or Code_FromBucket"}
+	}
+	for _, function := range functions {
+		function.SetCode(&awslambda.CfnFunction_CodeProperty{
+			S3Bucket: location.BucketName, S3Key: location.ObjectKey, S3ObjectVersion: location.ObjectVersion,
+		})
+		h.code.BindToResource(function, nil)
+	}
+	return nil
+}

@@ -1,0 +1,73 @@
+package asgrefresh
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/aws/constructs-go/constructs/v10"
+)
+
+// propError is a mistake in the user's terms: where, which prop, its value, and the fix.
+type propError struct {
+	path, prop string
+	value      any
+	fix        string
+}
+
+func (e propError) Error() string {
+	return fmt.Sprintf("%s: %s is %v; %s", e.path, e.prop, e.value, e.fix)
+}
+
+// refuse panics, as CDK constructors do.
+func refuse(path, prop string, value any, fix string) {
+	panic(propError{path, prop, value, fix})
+}
+
+// attempt turns a panic, ours or one thrown by CDK, into an error.
+func attempt(action func()) (err error) {
+	defer func() {
+		switch failure := recover().(type) {
+		case nil:
+		case error:
+			err = failure
+		default:
+			err = fmt.Errorf("%v", failure)
+		}
+	}()
+	action()
+	return nil
+}
+
+// validation reports mistakes that show only once the whole app is built.
+// A panic at that stage would take the Node process down with it.
+type validation struct{ check func() error }
+
+func (v *validation) Validate() *[]*string {
+	var err error
+	if panicked := attempt(func() { err = v.check() }); panicked != nil {
+		err = panicked
+	}
+	messages := []*string{}
+	if err != nil {
+		messages = append(messages, new(err.Error()))
+	}
+	return &messages
+}
+
+func pathOf(construct constructs.IConstruct) string { return *construct.Node().Path() }
+
+func childPath(scope constructs.IConstruct, id *string) string {
+	return strings.TrimPrefix(pathOf(scope)+"/"+valueOr(id, ""), "/")
+}
+
+// within tells whether path is ancestor or lies below it.
+func within(path, ancestor string) bool {
+	return path == ancestor || ancestor == "" || strings.HasPrefix(path, ancestor+"/")
+}
+
+func valueOr[T any](pointer *T, fallback T) T {
+	if pointer == nil {
+		return fallback
+	}
+	return *pointer
+}

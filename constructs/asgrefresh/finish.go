@@ -1,0 +1,101 @@
+package asgrefresh
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/aws/aws-cdk-go/awscdk/v2"
+	"github.com/aws/constructs-go/constructs/v10"
+	"github.com/aws/jsii-runtime-go"
+
+	"github.com/asgrefresh/asgrefresh/internal/spec"
+)
+
+type aspect struct{ visit func(constructs.IConstruct) }
+
+func (a *aspect) Visit(node constructs.IConstruct) { a.visit(node) }
+
+// onVisit gives its aspect the lowest priority, because CDK refuses an aspect that turns up after a higher one has run.
+func onVisit(host constructs.IConstruct, action func()) {
+	path := pathOf(host)
+	awscdk.Aspects_Of(host).Add(&aspect{func(node constructs.IConstruct) {
+		if pathOf(node) == path {
+			action()
+		}
+	}}, &awscdk.AspectOptions{Priority: jsii.Number(0)})
+}
+
+// runLast calls finish once every other aspect has been through the stack, since those add tags and
+// even resources. Aspects run construct by construct, so it takes a construct that is the stack's last child.
+func runLast(s *shared, finish func()) {
+	// A leaf spares us a call from Node for every construct, but only stabilization visits the stack again.
+	var host constructs.IConstruct = s.stack
+	if *awscdk.FeatureFlags_Of(s).IsEnabled(jsii.String("@aws-cdk/core:aspectStabilization")) {
+		host = constructs.NewConstruct(s, jsii.String("Aspect"))
+	}
+	onVisit(host, func() {
+		if id := jsii.String(sharedID + "Finish"); s.stack.Node().TryFindChild(id) == nil {
+			onVisit(constructs.NewConstruct(s.stack, id), finish)
+		}
+	})
+}
+
+// finish completes what could not be known while the app was still being built.
+func (s *shared) finish() {
+	var failure error
+	panicked := attempt(func() {
+		graph := newGraph(s.stack)
+		for _, r := range s.rollouts {
+			r.lateError = attempt(func() { r.finish(graph) })
+		}
+		failure = s.code.bind(s, s.functions)
+	})
+	s.lateError = cmp.Or(panicked, failure)
+}
+
+func (r *rollout) finish(graph *graph) {
+	group := graph.nodeOf(r.cfnGroup)
+	r.launch = r.readLaunch()
+	images := graph.imagesOf(group)
+	r.removeImpliedUpdatePolicy()
+	r.attachReadinessHook()
+	r.refuseGatesThatCannotHold(images)
+	r.warn(group, images)
+
+	options := r.plan.options
+	if options.ScaleInProtectedInstances == "" && r.drainedByECS(group) {
+		options.ScaleInProtectedInstances = spec.Refresh
+	}
+	properties := convert[map[string]any](spec.Properties{
+		StateMachine: *r.shared.stateMachine.Ref(),
+		Table:        *r.shared.table.Ref(),
+		Group:        *r.cfnGroup.Ref(),
+		Name:         r.groupPath()[len(pathOf(r.stack))+1:],
+		Legs:         spec.Number(len(r.legs)),
+		Launch:       r.launch.Launch,
+		Triggers:     r.outsideTriggers(graph, group),
+	})
+	properties["Options"] = r.plan.render(options)
+	condition := r.cfnGroup.CfnOptions().Condition()
+	for i, leg := range r.legs {
+		properties["Leg"] = i + 1
+		leg.AddOverride(jsii.String("Properties"), properties)
+		if condition != nil {
+			leg.CfnOptions().SetCondition(condition)
+		}
+	}
+	graph.waitForNeeds(graph.nodeOf(r.legs[0]), group)
+}
+
+// validate runs after CDK has decided how references cross stacks.
+func (r *rollout) validate() error {
+	switch {
+	case r.lateError != nil:
+		return r.lateError
+	case r.launch == nil && r.shared.lateError == nil:
+		return fmt.Errorf("%s: the rollout was created too late in synthesis to be completed; create it together with its group", r.errorPath)
+	case r.launch != nil:
+		r.refuseStrongReferences()
+	}
+	return nil
+}

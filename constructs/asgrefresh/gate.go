@@ -1,0 +1,176 @@
+package asgrefresh
+
+import (
+	"fmt"
+	"math"
+	"regexp"
+	"slices"
+	"time"
+
+	"github.com/aws/aws-cdk-go/awscdk/v2"
+	"github.com/aws/aws-cdk-go/awscdk/v2/awsiam"
+	"github.com/aws/aws-cdk-go/awscdk/v2/awslambda"
+	"github.com/aws/aws-cdk-go/awscdk/v2/awssns"
+	"github.com/aws/jsii-runtime-go"
+
+	"github.com/asgrefresh/asgrefresh/internal/spec"
+)
+
+// Gate holds a rollout at a step until it passes. A gate that fails, cannot run or times out fails
+// the deploy. Rollbacks skip all gates. One gate may serve several steps and groups.
+//
+// Its name appears in stack events: up to 100 letters, digits, dots, dashes and underscores,
+// and unique within its step.
+type Gate interface {
+	describe() gateSettings
+	// bind creates and grants what the gate needs, and returns where the handler finds it.
+	bind(r *rollout) spec.Gate
+}
+
+type gateSettings struct {
+	name           string
+	timeout        awscdk.Duration
+	defaultTimeout time.Duration
+}
+
+const (
+	defaultCheckTimeout    = 10 * time.Minute
+	defaultApprovalTimeout = time.Hour
+)
+
+// CheckGateProps configure a gate that a Lambda function decides.
+type CheckGateProps struct {
+	// Function receives a gate.Event and has a minute to return a gate.Answer.
+	Function awslambda.IFunction
+	// Timeout is how long the function may keep answering "not yet".
+	// Default: 10 minutes.
+	Timeout awscdk.Duration
+}
+
+// NewCheckGate returns a gate that asks a function about the new instances.
+func NewCheckGate(name *string, props *CheckGateProps) Gate {
+	return checkGate{valueOr(name, ""), valueOr(props, CheckGateProps{})}
+}
+
+type checkGate struct {
+	name string
+	CheckGateProps
+}
+
+func (g checkGate) describe() gateSettings {
+	return gateSettings{g.name, g.Timeout, defaultCheckTimeout}
+}
+
+func (g checkGate) bind(r *rollout) spec.Gate {
+	if g.Function == nil {
+		r.refuse(gateProp(g.name, "Function"), "nil", "give the function that decides")
+	}
+	r.allowForGate(allow(g.Function.FunctionArn(), "lambda:InvokeFunction"))
+	return spec.Gate{Function: *g.Function.FunctionArn()}
+}
+
+// ApprovalGateProps configure a gate that a person decides.
+type ApprovalGateProps struct {
+	// Topic is told the commands that approve and reject. See [InstanceRefresh.GrantApprove].
+	Topic awssns.ITopic
+	// Timeout is how long to wait for a decision. The wait counts towards the rollout's Timeout.
+	// Default: 1 hour.
+	Timeout awscdk.Duration
+}
+
+// NewApprovalGate returns a gate that waits for `asgrefresh approve`.
+func NewApprovalGate(name *string, props *ApprovalGateProps) Gate {
+	return approvalGate{valueOr(name, ""), valueOr(props, ApprovalGateProps{})}
+}
+
+type approvalGate struct {
+	name string
+	ApprovalGateProps
+}
+
+func (g approvalGate) describe() gateSettings {
+	return gateSettings{g.name, g.Timeout, defaultApprovalTimeout}
+}
+
+func (g approvalGate) bind(r *rollout) spec.Gate {
+	if g.Topic == nil {
+		r.refuse(gateProp(g.name, "Topic"), "nil", "give the topic that reaches the approvers")
+	}
+	r.allowForGate(allow(g.Topic.TopicArn(), "sns:Publish"))
+	if key := g.Topic.MasterKey(); key != nil {
+		r.allowForGate(allow(key.KeyArn(), "kms:Decrypt", "kms:GenerateDataKey"))
+	}
+	return spec.Gate{Topic: *g.Topic.TopicArn()}
+}
+
+func gateProp(name, prop string) string { return fmt.Sprintf("%s of gate %q", prop, name) }
+
+// plainName suits construct ids, tag keys and stack events alike.
+var plainName = regexp.MustCompile(`^[A-Za-z0-9._-]{1,100}$`)
+
+const usePlainName = "use 1 to 100 letters, digits, dots, dashes and underscores"
+
+func (r *rollout) AddGate(percentage *float64, gate Gate) {
+	percentages := r.plan.percentages()
+	wave := slices.Index(percentages, valueOr(percentage, math.NaN()))
+	if wave < 0 {
+		r.refuse("the percentage of AddGate", asText(percentage), fmt.Sprintf("use that of a step, one of %v, or add a step", percentages))
+	}
+	r.addGate(wave, gate)
+}
+
+func asText(number *float64) string {
+	if number == nil {
+		return "nil"
+	}
+	return fmt.Sprint(*number)
+}
+
+func (r *rollout) addGate(waveIndex int, gate Gate) {
+	gatesProp := fmt.Sprintf("Refresh.Steps[%d].Gates", waveIndex)
+	if gate == nil {
+		r.refuse("a gate of "+gatesProp, "nil", "give a gate, or leave it out")
+	}
+	wave, settings := &r.plan.options.Waves[waveIndex], gate.describe()
+	nameProp, quoted := "a gate's name in "+gatesProp, fmt.Sprintf("%q", settings.name)
+	if !plainName.MatchString(settings.name) {
+		r.refuse(nameProp, quoted, usePlainName)
+	}
+	if slices.ContainsFunc(wave.Gates, func(other spec.Gate) bool { return other.Name == settings.name }) {
+		r.refuse(nameProp, quoted+" twice", "give each gate of a step its own name")
+	}
+	gatesField := waveField(waveIndex) + ".Gates"
+	r.plan.props[gatesField] = gatesProp
+	timeout := r.plan.seconds(fmt.Sprintf("%s[%d].Timeout", gatesField, len(wave.Gates)), gateProp(settings.name, "Timeout"), settings.timeout, 1)
+
+	bound := gate.bind(r)
+	bound.Name, bound.Timeout = settings.name, valueOr(timeout, inSeconds(settings.defaultTimeout))
+	wave.Gates = append(wave.Gates, bound)
+	r.plan.check()
+}
+
+// allowForGate keeps gates out of the shared policy, where one that waits for another group's rollout would make a cycle.
+func (r *rollout) allowForGate(statement awsiam.PolicyStatement) {
+	if r.gatePolicy == nil {
+		r.gatePolicy = attachPolicy(r, "GatePolicy", r.shared.role)
+		r.legs[0].Node().AddDependency(r.gatePolicy)
+	}
+	r.gatePolicy.AddStatements(statement)
+}
+
+func (r *rollout) GrantApprove(grantee awsiam.IGrantable) awsiam.Grant {
+	if grantee == nil {
+		r.refuse("the grantee of GrantApprove", "nil", "give a role, user or group")
+	}
+	if key := r.shared.options.EncryptionKey; key != nil {
+		grantee.GrantPrincipal().AddToPrincipalPolicy(allowTableKey(key))
+	}
+	return awsiam.Grant_AddToPrincipal(&awsiam.GrantOnPrincipalOptions{
+		Grantee:      grantee,
+		Actions:      jsii.Strings("dynamodb:PutItem"),
+		ResourceArns: &[]*string{r.shared.table.AttrArn()},
+		Conditions: &map[string]*map[string]any{
+			"ForAllValues:StringEquals": {"dynamodb:LeadingKeys": []string{spec.DecisionPartition(*r.cfnGroup.Ref())}},
+		},
+	})
+}

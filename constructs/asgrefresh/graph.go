@@ -1,0 +1,208 @@
+package asgrefresh
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/aws/aws-cdk-go/awscdk/v2"
+	"github.com/aws/constructs-go/constructs/v10"
+	"github.com/aws/jsii-runtime-go"
+)
+
+// graph is the order in which CloudFormation will create a stack's resources, as far as CDK shows it:
+// references made only through AddPropertyOverride are invisible.
+type graph struct {
+	stack      awscdk.Stack
+	nodes      []*node
+	byPath     map[string]*node
+	byID       map[string][]*node
+	parameters map[string]awscdk.CfnParameter
+}
+
+// node is one resource. Everything in a nested stack counts as the resource of that stack.
+type node struct {
+	resource   awscdk.CfnResource
+	path, kind string
+	logicalID  string
+	// properties are resolved, and keyed in CDK's camel case.
+	properties map[string]any
+	// mentions are the logical ids, and the physical ids of imported things, in its properties.
+	mentions []string
+	// after lists what it waits for, by reference or by dependency.
+	after []*node
+}
+
+func newGraph(stack awscdk.Stack) *graph {
+	g := &graph{stack: stack, byPath: map[string]*node{}, byID: map[string][]*node{}, parameters: map[string]awscdk.CfnParameter{}}
+	declared := map[string][]string{}
+	var nestedStacks []awscdk.Stack
+	for _, construct := range (*stack.Node().FindAll(constructs.ConstructOrder_PREORDER))[1:] {
+		tree := construct.Node()
+		path := *tree.Path()
+		for _, dependency := range *tree.Dependencies() {
+			declared[path] = append(declared[path], pathOf(dependency))
+		}
+		switch construct := construct.(type) {
+		case awscdk.CfnParameter:
+			g.parameters[g.logicalID(construct)] = construct
+		case awscdk.Stack:
+			if *construct.Nested() && pathOf(construct.NestedStackParent()) == pathOf(stack) {
+				nestedStacks = append(nestedStacks, construct)
+			}
+		default:
+			if resource := asResource(construct); resource != nil {
+				g.add(resource, path)
+			}
+		}
+	}
+	members := slices.Clone(g.nodes)
+	for _, nested := range nestedStacks {
+		g.collapse(nested)
+	}
+	g.link(members, declared)
+	return g
+}
+
+// asResource also recognizes resources of CDK modules that the Go app does not import.
+func asResource(construct constructs.IConstruct) awscdk.CfnResource {
+	resource, known := construct.(awscdk.CfnResource)
+	if !known && *awscdk.CfnResource_IsCfnResource(construct) {
+		jsii.UnsafeCast(construct, &resource)
+	}
+	return resource
+}
+
+func (g *graph) logicalID(element awscdk.CfnElement) string {
+	id, _ := g.stack.Resolve(element.LogicalId()).(string)
+	return id
+}
+
+func (g *graph) add(resource awscdk.CfnResource, path string) {
+	n := &node{
+		resource: resource, path: path, kind: *resource.CfnResourceType(),
+		logicalID: g.logicalID(resource), properties: resolvedProperties(resource),
+	}
+	n.mentions = mentionsIn(n.properties)
+	g.nodes = append(g.nodes, n)
+	g.byPath[path] = n
+}
+
+func resolvedProperties(resource awscdk.CfnResource) map[string]any {
+	properties, _ := resource.Stack().Resolve(resource.CfnProperties()).(map[string]any)
+	return properties
+}
+
+func (g *graph) collapse(nested awscdk.Stack) {
+	path, owner := pathOf(nested), g.nodeOf(nested.NestedStackResource())
+	g.nodes = slices.DeleteFunc(g.nodes, func(n *node) bool {
+		if within(n.path, path) {
+			g.byPath[n.path] = owner
+		}
+		return within(n.path, path)
+	})
+}
+
+// link draws the edges. Members still lists the resources of nested stacks one by one.
+func (g *graph) link(members []*node, declared map[string][]string) {
+	for _, member := range members {
+		g.byID[member.logicalID] = append(g.byID[member.logicalID], g.byPath[member.path])
+	}
+	under := func(path string) (found []*node) {
+		for _, member := range members {
+			if within(member.path, path) {
+				found = append(found, g.byPath[member.path])
+			}
+		}
+		return found
+	}
+	for _, member := range members {
+		n := g.byPath[member.path]
+		for _, id := range member.mentions {
+			n.after = append(n.after, g.byID[id]...)
+		}
+		for _, dependency := range *member.resource.ObtainDependencies() {
+			if construct, ok := dependency.(constructs.IConstruct); ok {
+				n.after = append(n.after, under(pathOf(construct))...)
+			}
+		}
+	}
+	for source, targets := range declared {
+		dependents := under(source)
+		for _, target := range targets {
+			dependencies := under(target)
+			for _, n := range dependents {
+				n.after = append(n.after, dependencies...)
+			}
+		}
+	}
+}
+
+func (g *graph) nodeOf(resource awscdk.CfnResource) *node { return g.byPath[pathOf(resource)] }
+
+// referenced lists the resources of a kind that n's properties name.
+func (g *graph) referenced(n *node, kind string) []*node {
+	var found []*node
+	for _, id := range n.mentions {
+		for _, target := range g.byID[id] {
+			if target.kind == kind {
+				found = append(found, target)
+			}
+		}
+	}
+	return found
+}
+
+// waitsFor tells whether n comes after target, however indirectly.
+func (n *node) waitsFor(target *node) bool {
+	seen := map[*node]bool{}
+	var search func(*node) bool
+	search = func(from *node) bool {
+		if from == target || seen[from] {
+			return from == target
+		}
+		seen[from] = true
+		return slices.ContainsFunc(from.after, search)
+	}
+	return search(n)
+}
+
+var (
+	importedID   = regexp.MustCompile(`^(sg|subnet|vpc|rtb)-[0-9a-f]+$|^arn:.*:targetgroup/`)
+	substitution = regexp.MustCompile(`\$\{([A-Za-z0-9]+)[.}]`)
+)
+
+func mentionsIn(value any) []string {
+	var found []string
+	var walk func(key string, value any)
+	walk = func(key string, value any) {
+		switch value := value.(type) {
+		case map[string]any:
+			for key, child := range value {
+				walk(key, child)
+			}
+		case []any:
+			for i, child := range value {
+				if i > 0 {
+					key = ""
+				}
+				walk(key, child)
+			}
+		case string:
+			switch {
+			case key == "Fn::Sub":
+				for _, match := range substitution.FindAllStringSubmatch(value, -1) {
+					found = append(found, match[1])
+				}
+			case key == "Fn::GetAtt" || key == "Ref" && !strings.HasPrefix(value, "AWS::"):
+				id, _, _ := strings.Cut(value, ".")
+				found = append(found, id)
+			case key == "Fn::ImportValue" || importedID.MatchString(value):
+				found = append(found, value)
+			}
+		}
+	}
+	walk("", value)
+	slices.Sort(found)
+	return slices.Compact(found)
+}

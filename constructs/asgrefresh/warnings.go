@@ -1,0 +1,53 @@
+package asgrefresh
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/aws/aws-cdk-go/awscdk/v2"
+)
+
+// Users acknowledge warnings by these ids, so they never change.
+const (
+	warnUpdatePolicyRemoved = "asgrefresh:updatePolicyRemoved"
+	warnSignals             = "asgrefresh:signalsOnlyOnCreate"
+	warnHealthyTwice        = "asgrefresh:healthyPercentagesTwice"
+	warnLatestImage         = "asgrefresh:latestImage"
+	warnLaunchTimeImage     = "asgrefresh:imageResolvedAtLaunch"
+	warnDesiredCapacity     = "asgrefresh:fixedDesiredCapacity"
+	warnEC2HealthChecks     = "asgrefresh:ec2HealthChecksOnly"
+)
+
+func (r *rollout) addWarning(id, format string, args ...any) {
+	awscdk.Validations_Of(r.group).AddWarning(&id, new(fmt.Sprintf(format, args...)), nil)
+}
+
+// warn reports what works, but probably not as the user expects.
+func (r *rollout) warn(group *node, images []image) {
+	if creation := r.cfnGroup.CfnOptions().CreationPolicy(); creation != nil && creation.ResourceSignal != nil {
+		r.addWarning(warnSignals, "Signals are awaited only when the group is created; set Refresh.Readiness to have rollouts wait for the boot script too")
+	}
+	if group.properties["instanceMaintenancePolicy"] != nil && r.plan.options.MinHealthyPercentage != nil {
+		r.addWarning(warnHealthyTwice,
+			"healthy percentages are set both on the group and in Refresh; rollouts use those of Refresh, and all other replacements the group's")
+	}
+	if group.properties["desiredCapacity"] != nil {
+		r.addWarning(warnDesiredCapacity,
+			"DesiredCapacity is fixed, so a rollback resets a group that has scaled out to that size; leave it out and set MinCapacity")
+	}
+	checks := valueOr(r.cfnGroup.HealthCheckType(), "EC2")
+	if group.properties["targetGroupArns"] != nil && !isToken(checks) && !strings.Contains(checks, "ELB") {
+		r.addWarning(warnEC2HealthChecks, "the group has target groups but only EC2 health checks, so a broken release can cost the batch in flight "+
+			"and each batch waits longer; add AdditionalHealthCheckType_ELB to HealthChecks")
+	}
+	for _, image := range images {
+		switch {
+		case image.resolvedAtLaunch():
+			r.addWarning(warnLaunchTimeImage, "MachineImage is %s, which EC2 resolves at each launch: a new image starts no rollout, "+
+				"and a rollback cannot bring back the old one; use MachineImage_FromSsmParameter", image.id)
+		case image.followsParameter:
+			r.addWarning(warnLatestImage, "MachineImage follows the parameter %s, so any deploy may replace the fleet; "+
+				"set CachedInContext or name the image to choose when", image.id)
+		}
+	}
+}

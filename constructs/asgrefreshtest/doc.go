@@ -1,0 +1,7 @@
+// Package asgrefreshtest tests stacks that use asgrefresh, without an AWS account and without
+// building the handler.
+//
+// [MatchSnapshot] compares a stack of an app from [NewApp] with a stored template.
+//
+// CDK's Go bindings are not safe for concurrent use, so these tests must not call t.Parallel.
+package asgrefreshtest

@@ -18,6 +18,9 @@ type configurationProperties struct {
 
 // putConfiguration makes a new one for any change, since launch configurations are immutable.
 func (s *Service) putConfiguration(change *sim.Change, p configurationProperties) sim.Result {
+	if change.Rollback && s.configurations[change.PhysicalID] != nil {
+		return sim.Result{PhysicalID: change.PhysicalID} // the update failed, and left the original
+	}
 	name := cmp.Or(p.LaunchConfigurationName, change.Name)
 	if s.configurations[name] != nil {
 		return sim.Result{Err: sim.Errorf("AlreadyExists", "Launch Configuration by this name already exists - A launch configuration already exists with the name %s", name)}

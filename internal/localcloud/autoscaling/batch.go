@@ -102,16 +102,19 @@ func (r *Refresh) advanceBatch() {
 	for _, i := range b.replacements {
 		if r.ready(i) {
 			ready += i.Weight
-		} else {
-			unready += i.Weight
+			continue
+		}
+		unready += i.Weight
+		// Suspended processes can leave a failed replacement in place.
+		if i.unhealthy || i.failsELBCheck() {
+			r.setback = i.ID + " failed its health checks."
 		}
 	}
 	if ready > b.mostReady {
 		b.mostReady = ready
 		r.progressed()
 	}
-	// After a scale-in the group is full with fewer replacements than victims.
-	complete := unready == 0 && (ready >= b.weight || g.capacity(b.pool) >= g.size(b.pool))
+	complete := unready == 0 && (ready >= b.weight || r.fullWithoutVictims())
 	if !complete && g.suspended(Launch) && r.owed(b.pool) > 0 {
 		r.setback = "The Launch process is suspended."
 	}
@@ -140,6 +143,13 @@ func (r *Refresh) advanceBatch() {
 		r.batch, r.checkpoint.earned = nil, true
 		r.progressed()
 	}
+}
+
+// fullWithoutVictims reports a pool that needs no more replacements, as after a scale-in.
+func (r *Refresh) fullWithoutVictims() bool {
+	g, of := r.Group, r.batch.pool
+	return g.capacity(of) >= g.size(of) &&
+		g.weigh(func(i *Instance) bool { return i.countsIn(of) && i.available() }) >= r.minHealthy(of)
 }
 
 func (r *Refresh) batchReason() string {

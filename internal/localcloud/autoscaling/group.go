@@ -43,7 +43,6 @@ type Group struct {
 	settings  settings
 	past      kit.History[settings]
 	hooks     []*hook
-	replaces  *Group
 
 	members    []*Instance // in launch order, with those that a stale read can still see
 	history    []*Instance

@@ -69,7 +69,7 @@ func (g *Group) result(err error) sim.Result {
 }
 
 func (p groupProvider) Create(change *sim.Change) {
-	if err := p.create(change, nil); err != nil {
+	if err := p.create(change); err != nil {
 		change.Done(sim.Result{Err: err})
 	}
 }
@@ -123,7 +123,7 @@ func decodeUpdatePolicy(change *sim.Change) (updatePolicy, error) {
 	return policy, err
 }
 
-func (s *Service) create(change *sim.Change, replaces *Group) error {
+func (s *Service) create(change *sim.Change) error {
 	properties, err := s.checked(change)
 	if err != nil {
 		return err
@@ -142,7 +142,7 @@ func (s *Service) create(change *sim.Change, replaces *Group) error {
 	g := &Group{
 		Name: name, ARN: s.groupARN(s.world.UUID(), name),
 		StackID: change.StackID, StackName: change.StackName, LogicalID: change.LogicalID,
-		service: s, serial: len(s.groups), createdAt: s.world.Now(), replaces: replaces,
+		service: s, serial: len(s.groups), createdAt: s.world.Now(),
 	}
 	if err := g.configure(properties); err != nil {
 		return err
@@ -196,13 +196,9 @@ func (s *Service) update(change *sim.Change) error {
 	}
 	relaunched, moved := !reflect.DeepEqual(old.launchSource, written.launchSource), !reflect.DeepEqual(old.location, written.location)
 	renamed := old.AutoScalingGroupName != written.AutoScalingGroupName
-	if change.Rollback && g.replaces != nil && !g.replaces.Deleting() {
-		change.Done(g.replaces.result(nil))
-		return nil
-	}
-	// A rollback that finds no replacement to undo follows one that failed, and puts this group back as it was.
+	// CloudFormation undoes a replacement by itself, so a rollback that gets here has the original group.
 	if !change.Rollback && (renamed || (relaunched || moved) && bool(policy.AutoScalingReplacingUpdate.WillReplace)) {
-		return s.create(change, g)
+		return s.create(change)
 	}
 
 	properties, err := s.checked(change)

@@ -123,7 +123,7 @@ func (r *Refresh) replace() {
 	switch draining := g.terminatingForRefresh(); {
 	case !g.reached(r.holdUntil):
 		r.idle("Waiting for the checkpoint delay to pass before continuing.")
-	case finished:
+	case finished && (draining == nil || !r.awaitsTransitions()):
 		r.finishReplacing()
 	case draining != nil:
 		r.idle("Waiting for terminating instances before continuing. For example: " + draining.ID + " is terminating.")
@@ -145,6 +145,7 @@ func (r *Refresh) replace() {
 	}
 }
 
+// terminatingForRefresh is what the next batch waits for, even if an earlier refresh took it out.
 func (g *Group) terminatingForRefresh() *Instance {
 	for _, i := range g.members {
 		if i.Ended.Refresh != nil && i.terminating() {

@@ -26,7 +26,6 @@ type Template struct {
 
 	world    *sim.World
 	deployed []*Version // those that CloudFormation made
-	replaces *Template
 }
 
 // Version is one immutable version of a launch template.
@@ -168,15 +167,12 @@ func (s *Service) deployVersion(change *sim.Change, properties templatePropertie
 			return nil, err
 		}
 	}
-	if template == nil || old.LaunchTemplateName != properties.LaunchTemplateName {
-		if change.Rollback && template != nil && slices.Contains(s.templates, template.replaces) {
-			return template.replaces.deployed[len(template.replaces.deployed)-1], nil
-		}
+	// CloudFormation undoes a replacement by itself, so a rollback that gets here has the original template.
+	if template == nil || !change.Rollback && old.LaunchTemplateName != properties.LaunchTemplateName {
 		created, err := s.CreateTemplate(cmp.Or(properties.LaunchTemplateName, change.Name), properties.LaunchTemplateData)
 		if err != nil {
 			return nil, err
 		}
-		created.replaces = template
 		return created.Latest(), nil
 	}
 	if change.Rollback && !s.world.Readings.RollbackMakesVersion {

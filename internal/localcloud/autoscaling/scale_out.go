@@ -101,7 +101,8 @@ func (g *Group) scaleOut(of pool, have, want int) {
 		var i *Instance
 		// A scale-out takes any warm instance, however old. A refresh takes none that it would have to replace.
 		if at := slices.IndexFunc(spares, func(spare *Instance) bool { return owed <= 0 || !refresh.outdates(spare) }); at >= 0 {
-			i, spares = spares[at], slices.Delete(spares, at, at+1)
+			i = spares[at]
+			spares = slices.Delete(spares, at, at+1)
 			i.activity = g.beginActivity("Launching a new EC2 instance from warm pool: "+i.ID, o.cause, i.Launch.SubnetID)
 			i.leaveWarmPool()
 		} else if i = g.launch(o, spread); i == nil {

@@ -153,7 +153,7 @@ func (s *Stack) Root() *Stack {
 // Failures lists the failure events of resources in the latest operation, nested stacks included, oldest first.
 func (s *Stack) Failures() []Event {
 	var failures []Event
-	for _, stack := range s.service.stacks {
+	for _, stack := range slices.Backward(s.service.stacks) { // a cause in a nested stack before its effect
 		if stack.Root() != s.Root() || stack.operation != s.operation {
 			continue
 		}

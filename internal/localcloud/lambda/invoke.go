@@ -87,6 +87,7 @@ func (s *Service) Invoke(nameOrARN string, payload []byte) (result []byte, failu
 		LogicalID: function.LogicalID, world: s.world, accessKey: function.Credentials.AccessKeyID,
 		deadline: s.world.Now().Add(function.Timeout), cancel: cancel,
 	}
+	s.Invocations++
 	s.running = append(s.running, invocation)
 	s.world.Unlocked(func() { result, failure = function.run(ctx, payload) })
 	s.running = slices.DeleteFunc(s.running, func(other *Invocation) bool { return other == invocation })

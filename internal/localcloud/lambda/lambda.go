@@ -42,6 +42,8 @@ type Service struct {
 	// Deliveries, if set, decides when an asynchronous event reaches its function:
 	// once for each delay returned. By default it is once, at once (C1).
 	Deliveries func(function Function, payload []byte) []time.Duration
+	// Invocations counts the times that any function was started.
+	Invocations int
 
 	world     *sim.World
 	iam       *iam.Service

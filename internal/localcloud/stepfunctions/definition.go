@@ -19,11 +19,14 @@ type state struct {
 	Type, Comment, Next string
 	End                 bool
 
-	Resource       string
-	Parameters     map[string]any
-	ResultPath     resultPath
-	TimeoutSeconds int
-	Catch          []catcher
+	Resource                   string
+	Parameters, ResultSelector map[string]any
+	Result                     json.RawMessage
+	ResultPath                 resultPath
+	OutputPath                 string
+	TimeoutSeconds             int
+	Retry                      []retrier
+	Catch                      []catcher
 
 	Choices []choice
 	Default string
@@ -34,18 +37,21 @@ type state struct {
 	Error, Cause string
 }
 
-type catcher struct {
-	ErrorEquals []string
-	ResultPath  resultPath
-	Next        string
+// errorNames are the errors that a Retry or a Catch is for.
+type errorNames []string
+
+type retrier struct {
+	ErrorEquals                  errorNames
+	IntervalSeconds, BackoffRate float64
+	MaxDelaySeconds              float64
+	MaxAttempts                  *int
+	JitterStrategy, Comment      string
 }
 
-type choice struct {
-	Variable, Next string
-	BooleanEquals  *bool
-	StringEquals   *string
-	NumericEquals  *float64
-	IsPresent      *bool
+type catcher struct {
+	ErrorEquals   errorNames
+	ResultPath    resultPath
+	Next, Comment string
 }
 
 func parseDefinition(text string) (*definition, error) {
@@ -70,10 +76,13 @@ func (d *definition) check(s *state) error {
 	if s == nil {
 		return fmt.Errorf("it is null")
 	}
+	if s.OutputPath != "" && s.Type != "Task" && s.Type != "Pass" {
+		return fmt.Errorf("the local cloud does not model OutputPath in a %s state", s.Type)
+	}
 	var targets []string
 	switch s.Type {
-	case "Task", "Wait":
-		if s.Type == "Task" && !strings.Contains(s.Resource, ":function:") {
+	case "Task", "Wait", "Pass":
+		if s.Type == "Task" && !strings.Contains(s.Resource, ":function:") && !strings.HasSuffix(s.Resource, invokeIntegration) {
 			return fmt.Errorf("the local cloud does not model the resource %q", s.Resource)
 		}
 		if !s.End {
@@ -84,7 +93,7 @@ func (d *definition) check(s *state) error {
 		}
 	case "Choice":
 		for _, c := range s.Choices {
-			if c.BooleanEquals == nil && c.StringEquals == nil && c.NumericEquals == nil && c.IsPresent == nil {
+			if !c.compares() {
 				return fmt.Errorf("a choice has no comparison")
 			}
 			targets = append(targets, c.Next)

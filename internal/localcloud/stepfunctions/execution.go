@@ -1,13 +1,10 @@
 package stepfunctions
 
 import (
+	"cmp"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"slices"
 	"time"
-
-	"github.com/asgrefresh/asgrefresh/internal/localcloud/sim"
 )
 
 // Limits of a Standard workflow (E3).
@@ -46,12 +43,14 @@ type Execution struct {
 	Data json.RawMessage
 
 	Transitions, HistoryEvents int
-	// LargestPayload is in bytes, and Caught counts the errors that a Catch handled.
-	LargestPayload, Caught int
+	// LargestPayload is in bytes. Retried and Caught count the errors that a Retry or a Catch handled.
+	LargestPayload, Retried, Caught int
 
 	service *Service
 	// machine is a copy: an execution keeps the definition and role that it started with.
 	machine machine
+	// entered is when the current state was entered. A retry does not move it.
+	entered time.Time
 }
 
 // stateError is an error in the sense of the States Language, as a Catch hands it on.
@@ -86,17 +85,15 @@ func (e *Execution) goTo(name string, delay time.Duration) {
 
 func (e *Execution) enter(name string) *stateError {
 	s := e.machine.definition.States[name]
-	e.Transitions++
-	e.HistoryEvents += 2 // entered, exited
-	if s.Type == "Task" {
-		e.HistoryEvents += 3 // scheduled, started, ended
-	}
-	if e.HistoryEvents >= historyLimit {
-		return runtimeError(fmt.Errorf("the execution reached the maximum number of history events (%d)", historyLimit))
+	e.entered = e.service.world.Now()
+	if failure := e.transition(2); failure != nil { // entered, exited
+		return failure
 	}
 	switch s.Type {
 	case "Task":
-		return e.task(name, s)
+		return e.task(name, s, make([]int, len(s.Retry)))
+	case "Pass":
+		return e.pass(name, s)
 	case "Choice":
 		return e.choose(s)
 	case "Wait":
@@ -108,6 +105,19 @@ func (e *Execution) enter(name string) *stateError {
 	return nil
 }
 
+// transition counts one billed transition, with its history events.
+func (e *Execution) transition(events int) *stateError {
+	e.Transitions++
+	return e.record(events)
+}
+
+func (e *Execution) record(events int) *stateError {
+	if e.HistoryEvents += events; e.HistoryEvents >= historyLimit {
+		return runtimeError(fmt.Errorf("the execution reached the maximum number of history events (%d)", historyLimit))
+	}
+	return nil
+}
+
 func (e *Execution) measure(payload []byte) *stateError {
 	e.LargestPayload = max(e.LargestPayload, len(payload))
 	if len(payload) > payloadLimit {
@@ -116,42 +126,36 @@ func (e *Execution) measure(payload []byte) *stateError {
 	return nil
 }
 
-func (e *Execution) contextObject(stateName string) json.RawMessage {
+func (e *Execution) contextObject(stateName string, retries int) json.RawMessage {
 	type object = map[string]any
 	context, _ := json.Marshal(object{ // the input was checked to be JSON
 		"Execution":    object{"Id": e.ARN, "Name": e.Name, "Input": json.RawMessage(e.Input), "StartTime": e.Started.Format(timeFormat)},
-		"State":        object{"Name": stateName, "EnteredTime": e.service.world.Now().Format(timeFormat), "RetryCount": 0},
+		"State":        object{"Name": stateName, "EnteredTime": e.entered.Format(timeFormat), "RetryCount": retries},
 		"StateMachine": object{"Id": e.machine.arn},
 	})
 	return context
 }
 
-func (e *Execution) task(name string, s *state) *stateError {
-	payload := e.Data
-	if s.Parameters != nil {
-		var err error
-		if payload, err = fill(s.Parameters, e.Data, e.contextObject(name)); err != nil {
-			return runtimeError(err)
-		}
+// input builds what a state works on from its Parameters.
+func (e *Execution) input(name string, s *state, retries int) (json.RawMessage, *stateError) {
+	if s.Parameters == nil {
+		return e.Data, nil
 	}
-	if failure := e.measure(payload); failure != nil {
-		return failure
+	payload, err := fill(s.Parameters, e.Data, e.contextObject(name, retries))
+	if err != nil {
+		return nil, runtimeError(err)
 	}
+	return payload, e.measure(payload)
+}
 
-	result, failure := e.invoke(s, payload)
-	into, next := s.ResultPath, s.Next
-	if failure != nil {
-		index := slices.IndexFunc(s.Catch, func(c catcher) bool { return c.catches(failure.Error) })
-		if index < 0 {
-			return failure
-		}
-		e.Caught++
-		into, next = s.Catch[index].ResultPath, s.Catch[index].Next
-		result, _ = json.Marshal(failure) // strings always encode
-	}
+// leave puts a state's result in its place, and moves on with the part that outputPath selects.
+func (e *Execution) leave(result json.RawMessage, into resultPath, outputPath, next string) *stateError {
 	data, err := into.place(e.Data, result)
 	if err != nil {
 		return &stateError{"States.ResultPathMatchFailure", err.Error()}
+	}
+	if data, err = lookup(cmp.Or(outputPath, "$"), data, nil); err != nil {
+		return runtimeError(err)
 	}
 	if failure := e.measure(data); failure != nil {
 		return failure
@@ -161,69 +165,15 @@ func (e *Execution) task(name string, s *state) *stateError {
 	return nil
 }
 
-func (c catcher) catches(name string) bool {
-	if name == "States.Runtime" {
-		return false
+func (e *Execution) pass(name string, s *state) *stateError {
+	result, failure := e.input(name, s, 0)
+	if failure != nil {
+		return failure
 	}
-	return slices.Contains(c.ErrorEquals, name) ||
-		name != "States.DataLimitExceeded" && (slices.Contains(c.ErrorEquals, "States.ALL") ||
-			name != "States.Timeout" && slices.Contains(c.ErrorEquals, "States.TaskFailed"))
-}
-
-func (e *Execution) invoke(s *state, payload []byte) (json.RawMessage, *stateError) {
-	if err := e.service.iam.Authorize(e.machine.role, "lambda:InvokeFunction", s.Resource, nil); err != nil {
-		return nil, &stateError{"Lambda.AWSLambdaException", err.Error()}
+	if s.Result != nil {
+		result = s.Result
 	}
-	began := e.service.world.Now()
-	result, failure, err := e.service.functions.Invoke(s.Resource, payload)
-	if refusal, ok := errors.AsType[*sim.Error](err); ok {
-		return nil, &stateError{"Lambda." + refusal.Code, refusal.Message}
-	}
-	switch {
-	case s.TimeoutSeconds > 0 && e.service.world.Now().Sub(began) > time.Duration(s.TimeoutSeconds)*time.Second:
-		return nil, &stateError{Error: "States.Timeout"}
-	case failure != nil:
-		return nil, &stateError{failure.Type, string(failure.JSON())}
-	case !json.Valid(result):
-		return nil, runtimeError(errors.New("the function's result is not JSON"))
-	}
-	return result, e.measure(result)
-}
-
-func (e *Execution) choose(s *state) *stateError {
-	for _, c := range s.Choices {
-		matched, err := c.matches(e.Data)
-		if err != nil {
-			return runtimeError(err)
-		}
-		if matched {
-			e.goTo(c.Next, 0)
-			return nil
-		}
-	}
-	if s.Default == "" {
-		return &stateError{Error: "States.NoChoiceMatched"}
-	}
-	e.goTo(s.Default, 0)
-	return nil
-}
-
-// matches fails on a missing variable, as AWS does, unless the rule asks about presence.
-func (c choice) matches(input json.RawMessage) (bool, error) {
-	raw, err := lookup(c.Variable, input, nil)
-	if c.IsPresent != nil {
-		return (err == nil) == *c.IsPresent, nil
-	}
-	if err != nil {
-		return false, err
-	}
-	var value any
-	if err := json.Unmarshal(raw, &value); err != nil {
-		return false, err
-	}
-	return c.BooleanEquals != nil && value == *c.BooleanEquals ||
-		c.StringEquals != nil && value == *c.StringEquals ||
-		c.NumericEquals != nil && value == *c.NumericEquals, nil
+	return e.leave(result, s.ResultPath, s.OutputPath, s.Next)
 }
 
 func (e *Execution) wait(s *state) *stateError {

@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/asgrefresh/asgrefresh/internal/localcloud/autoscaling"
 	"github.com/asgrefresh/asgrefresh/internal/localcloud/cloudformation"
 	"github.com/asgrefresh/asgrefresh/internal/localcloud/cloudwatch"
 	"github.com/asgrefresh/asgrefresh/internal/localcloud/dynamodb"
@@ -50,6 +51,7 @@ type Cloud struct {
 	// Door has the call log and the fault hook.
 	Door *frontdoor.Door
 
+	AutoScaling    *autoscaling.Service
 	CloudFormation *cloudformation.Service
 	CloudWatch     *cloudwatch.Service
 	DynamoDB       *dynamodb.Service
@@ -89,6 +91,7 @@ func New(options Options) *Cloud {
 	if options.Code != nil {
 		resolve = func(function lambda.Function) lambda.Code { return options.Code(c, function) }
 	}
+	c.AutoScaling = autoscaling.New(world, c.EC2, c.ELB, c.CloudWatch)
 	c.Lambda = lambda.New(world, c.IAM, resolve)
 	c.StepFunctions = stepfunctions.New(world, c.IAM, c.Lambda)
 	c.CloudFormation = cloudformation.New(world, c.SSM, c.S3, c.Lambda)
@@ -101,10 +104,11 @@ func New(options Options) *Cloud {
 func (c *Cloud) register() {
 	for _, service := range []interface {
 		Providers() map[string]sim.Provider
-	}{c.CloudWatch, c.DynamoDB, c.EC2, c.ELB, c.Events, c.IAM, c.Lambda, c.SNS, c.SSM, c.StepFunctions} {
+	}{c.AutoScaling, c.CloudWatch, c.DynamoDB, c.EC2, c.ELB, c.Events, c.IAM, c.Lambda, c.SNS, c.SSM, c.StepFunctions} {
 		c.CloudFormation.Register(service.Providers())
 	}
 	c.Door.Register(frontdoor.Answers, frontdoor.RESTS3, c.CloudFormation.Custom)
+	c.Door.Register("autoscaling", frontdoor.Query, c.AutoScaling)
 	c.Door.Register("cloudformation", frontdoor.Query, c.CloudFormation)
 	c.Door.Register("dynamodb", frontdoor.JSON10, c.DynamoDB)
 	c.Door.Register("ec2", frontdoor.EC2Query, c.EC2)

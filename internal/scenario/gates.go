@@ -1,0 +1,161 @@
+package scenario
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"slices"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
+
+	"github.com/asgrefresh/asgrefresh/customresource/gate"
+	"github.com/asgrefresh/asgrefresh/internal/httpcheck"
+	"github.com/asgrefresh/asgrefresh/internal/localcloud/lambda"
+	"github.com/asgrefresh/asgrefresh/internal/localcloud/sim"
+	"github.com/asgrefresh/asgrefresh/internal/localcloud/sns"
+	"github.com/asgrefresh/asgrefresh/internal/spec"
+	"github.com/asgrefresh/asgrefresh/internal/store"
+)
+
+// standInForChecks gives code to the check functions that a stack defines, whose own code cannot run here.
+func (s *Scenario) standInForChecks(waves []spec.Wave) {
+	for _, wave := range waves {
+		for _, check := range wave.Gates {
+			if check.Function != "" && s.Lambda.Inert(check.Function) {
+				s.AddCheck(check)
+			}
+		}
+	}
+}
+
+// AddCheck makes a gate's function answer as Check says.
+func (s *Scenario) AddCheck(check spec.Gate) {
+	_, name, _ := strings.Cut(check.Function, ":function:")
+	name, _, _ = strings.Cut(name, ":")
+	s.Lambda.AddFunction(name, spec.CheckTimeLimit, s.counted(name, func(_ context.Context, payload []byte) (out []byte, err error) {
+		var event gate.Event
+		if err := json.Unmarshal(payload, &event); err != nil {
+			return nil, err
+		}
+		answer := gate.Answer{Verdict: gate.Pass}
+		if s.Check != nil {
+			s.Do(func() { answer, err = s.Check(s.gateName(name, event), event) })
+		}
+		if err != nil {
+			return nil, err
+		}
+		return json.Marshal(answer)
+	}))
+}
+
+// gateName tells which gate is asking, since several may share a function.
+func (s *Scenario) gateName(function string, event gate.Event) string {
+	if record := s.Record(event.Group); record != nil && record.Rollout.Wave < len(record.Rollout.Waves) {
+		gates := record.Rollout.Waves[record.Rollout.Wave].Gates
+		if index := record.Rollout.Progress.Gate.Index; index < len(gates) {
+			return gates[index].Name
+		}
+	}
+	return function
+}
+
+// counted notes each pass, for the check that gates hold.
+func (s *Scenario) counted(function string, code lambda.Code) lambda.Code {
+	return func(ctx context.Context, payload []byte) ([]byte, error) {
+		out, err := code(ctx, payload)
+		var event gate.Event
+		var answer gate.Answer
+		if json.Unmarshal(payload, &event) == nil && json.Unmarshal(out, &answer) == nil {
+			s.Do(func() {
+				s.note(event.Group, fmt.Sprintf("gate %s answers %s", s.gateName(function, event), spec.Plain(string(answer.Verdict), 40)), "")
+				if answer.Verdict == gate.Pass {
+					s.passed[passKey(event.Rollout, event.Step.Number, function)] = true
+				}
+			})
+		}
+		return out, err
+	}
+}
+
+func passKey(rollout string, step int, function string) string {
+	if _, name, isARN := strings.Cut(function, ":function:"); isARN {
+		function, _, _ = strings.Cut(name, ":")
+	}
+	return fmt.Sprint(rollout, "/", step, "/", function)
+}
+
+// httpCheck runs the real HTTP gate on a transport that reaches only the cloud's instances, in memory.
+func (s *Scenario) httpCheck(function lambda.Function, settings string) lambda.Code {
+	check, err := httpcheck.New(settings, instanceNetwork{s})
+	if err != nil {
+		return func(context.Context, []byte) ([]byte, error) { return nil, err }
+	}
+	return s.counted(function.Name, check.Invoke)
+}
+
+type instanceNetwork struct{ *Scenario }
+
+func (n instanceNetwork) RoundTrip(request *http.Request) (*http.Response, error) {
+	n.World.Lock()
+	defer n.World.Unlock()
+	instance, response := n.EC2.InstanceAt(request.URL.Hostname()), httptest.NewRecorder()
+	switch {
+	case instance == nil || !instance.Booted():
+		return nil, errors.New("connection refused")
+	case n.Site != nil:
+		n.Site(instance, response, request)
+	case !instance.Works():
+		response.WriteHeader(http.StatusInternalServerError)
+	default:
+		// The nearest thing to the application's page is what it was set up from.
+		_, _ = response.WriteString(instance.Launch.UserData)
+	}
+	return response.Result(), nil
+}
+
+// Approval is a request for a decision, as the command in its notification spells it out.
+type Approval struct{ Group, Table, Ticket string }
+
+// ApprovalIn reads a notification.
+func ApprovalIn(message sns.Message) Approval {
+	words := strings.Fields(message.Body)
+	flag := func(name string) string { return strings.Trim(words[slices.Index(words, name)+1], "'") }
+	return Approval{flag("--group"), flag("--table"), flag("--ticket")}
+}
+
+// Decide writes a decision as the command would, with the given credentials. The world must be unlocked.
+func (s *Scenario) Decide(as sim.Credentials, approval Approval, decision spec.Decision) error {
+	decision.Ticket = approval.Ticket
+	items := store.Store{Client: dynamodb.NewFromConfig(s.Config(as)), Table: approval.Table, Group: approval.Group}
+	return items.Decide(context.Background(), decision)
+}
+
+// firstClosedGate returns the first wave with a gate that the group's current rollout has not passed.
+func (s *Scenario) firstClosedGate(group string, waves []spec.Wave) (wave spec.Wave, closed bool) {
+	if !slices.ContainsFunc(waves, func(w spec.Wave) bool { return len(w.Gates) > 0 }) {
+		return spec.Wave{}, false
+	}
+	var rollout string
+	if record := s.Record(group); record != nil && record.Rollout != nil {
+		rollout = record.Rollout.ID
+	}
+	for w, wave := range waves {
+		for g, asked := range wave.Gates {
+			if !s.passed[passKey(rollout, w+1, asked.Function)] && !s.approved(group, spec.GateTicket(rollout, w, g)) {
+				return wave, true
+			}
+		}
+	}
+	return spec.Wave{}, false
+}
+
+func (s *Scenario) approved(group, ticket string) bool {
+	return slices.ContainsFunc(s.stored(spec.DecisionPartition(group), ticket), func(body []byte) bool {
+		var decision spec.Decision
+		return json.Unmarshal(body, &decision) == nil && decision.Approved && decision.Ticket == ticket
+	})
+}

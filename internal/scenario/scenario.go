@@ -1,0 +1,139 @@
+// Package scenario runs the real handler on the local cloud, and checks the
+// promises of docs/architecture.md against the cloud's own account of what happened.
+package scenario
+
+import (
+	"bytes"
+	"io"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/asgrefresh/asgrefresh/customresource"
+	"github.com/asgrefresh/asgrefresh/customresource/gate"
+	"github.com/asgrefresh/asgrefresh/internal/localcloud"
+	"github.com/asgrefresh/asgrefresh/internal/localcloud/cloudformation"
+	"github.com/asgrefresh/asgrefresh/internal/localcloud/ec2"
+	"github.com/asgrefresh/asgrefresh/internal/localcloud/lambda"
+	"github.com/asgrefresh/asgrefresh/internal/spec"
+)
+
+// handlerPrefix begins the logical id of every stack's handler.
+const handlerPrefix = "AsgRefresh"
+
+// Scenario is a local cloud with the handler in it. Its hooks are called with the world locked.
+type Scenario struct {
+	*localcloud.Cloud
+
+	// Binary is a compiled handler to run in place of the linked one. The cloud must be listening.
+	Binary string
+	// Log receives the handler's log.
+	Log io.Writer
+	// Check stands in for users' check functions. Nil passes.
+	Check func(name string, event gate.Event) (gate.Answer, error)
+	// Site is an instance's application, as the HTTP gate sees it. Nil answers 200 if it works.
+	Site func(instance *ec2.Instance, w http.ResponseWriter, r *http.Request)
+	// OnRequest sees each request to a leg as it is issued, and OnEvent each stack event.
+	OnRequest func(*Leg)
+	OnEvent   func(cloudformation.Event)
+
+	legs   []*Leg
+	groups map[string]*watched
+	// passed holds the tickets of the checks that passed.
+	passed map[string]bool
+	span   span
+}
+
+// Leg is a request to one of our custom resources.
+type Leg struct {
+	*cloudformation.Request
+	// Spec is what could be read of the properties.
+	Spec spec.Properties
+}
+
+// New returns an empty account.
+func New(options localcloud.Options) *Scenario {
+	s := &Scenario{Log: io.Discard, groups: map[string]*watched{}, passed: map[string]bool{}}
+	options.Code = s.code
+	s.Cloud = localcloud.New(options)
+	s.CloudFormation.Custom.OnRequest, s.CloudFormation.Custom.OnEnd = s.requested, s.answered
+	s.CloudFormation.OnEvent = s.stackEvent
+	s.AutoScaling.Observe(s.fleetEvent)
+	s.mark()
+	return s
+}
+
+func (s *Scenario) code(cloud *localcloud.Cloud, function lambda.Function) lambda.Code {
+	switch settings := function.Environment[spec.HTTPCheckVariable]; {
+	case settings != "":
+		return s.httpCheck(function, settings)
+	case !strings.HasPrefix(function.LogicalID, handlerPrefix):
+		return nil
+	case s.Binary != "":
+		return cloud.Binary(s.Binary, function)
+	default:
+		return customresource.New(cloud.Config(function.Credentials), handlerLog{s}).Invoke
+	}
+}
+
+type handlerLog struct{ *Scenario }
+
+func (l handlerLog) Write(line []byte) (int, error) {
+	if bytes.Contains(line, []byte("X-Amz-Signature")) {
+		l.Do(func() { l.violate("P6", "the log holds a signed URL: %s", line) })
+	}
+	return l.Log.Write(line)
+}
+
+// Legs lists every request so far, oldest first.
+func (s *Scenario) Legs() []*Leg { return s.legs }
+
+func (s *Scenario) requested(request *cloudformation.Request) {
+	if request.ResourceType != spec.ResourceType {
+		return
+	}
+	properties, _ := spec.DecodeProperties(request.Properties) // the handler is the one to refuse them
+	leg := &Leg{request, properties}
+	s.legs = append(s.legs, leg)
+	s.standInForChecks(properties.Options.Waves)
+	if group := s.groups[properties.Group]; group != nil {
+		group.requested(leg)
+	}
+	if s.OnRequest != nil {
+		s.OnRequest(leg)
+	}
+}
+
+func (s *Scenario) answered(request *cloudformation.Request) {
+	for i := len(s.legs) - 1; i >= 0 && request.ResourceType == spec.ResourceType; i-- {
+		if leg := s.legs[i]; leg.Request == request {
+			s.checkAnswer(leg)
+			return
+		}
+	}
+}
+
+// Record returns a group's record as it is stored, or nil.
+func (s *Scenario) Record(group string) *spec.Record {
+	for _, body := range s.stored(spec.RecordPartition(group), "record") {
+		if record, err := spec.DecodeRecord(body); err == nil {
+			return record
+		}
+	}
+	return nil
+}
+
+func (s *Scenario) stored(partition, keyPrefix string) [][]byte {
+	var bodies [][]byte
+	for _, table := range s.DynamoDB.Tables() {
+		for _, item := range s.DynamoDB.Items(table) {
+			if *item[spec.PartitionKey].S == partition && strings.HasPrefix(*item[spec.SortKey].S, keyPrefix) {
+				bodies = append(bodies, []byte(*item["body"].S))
+			}
+		}
+	}
+	return bodies
+}
+
+// After schedules something in virtual time. It runs with the world locked.
+func (s *Scenario) After(delay time.Duration, run func()) { s.World.After(delay, run) }

@@ -1,0 +1,176 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/user"
+	"regexp"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/asgrefresh/asgrefresh/internal/report"
+	"github.com/asgrefresh/asgrefresh/internal/rollout"
+	"github.com/asgrefresh/asgrefresh/internal/spec"
+	"github.com/asgrefresh/asgrefresh/internal/stacks"
+	"github.com/asgrefresh/asgrefresh/internal/store"
+)
+
+const maxName = 100
+
+// gateTicket is the form of spec.GateTicket. Its first part is the rollout's id.
+var gateTicket = regexp.MustCompile(`^([0-9a-f]{12})-\d+-\d+$`)
+
+// decision is one of the commands with which a person has their say.
+type decision struct {
+	verb, short string
+	// effect is what follows from it.
+	effect string
+
+	table, ticket, by, reason string
+}
+
+// addressee is what a decision is for.
+type addressee struct {
+	group  stacks.Group
+	ticket string
+	// label names it for people.
+	label string
+}
+
+func decisionCommands(shared *settings) []*cobra.Command {
+	var commands []*cobra.Command
+	for _, d := range []*decision{
+		{verb: "approve", short: "Let a rollout pass the gate that it waits at", effect: "the rollout goes on"},
+		{verb: "reject", short: "Fail a rollout at the gate that it waits at, which rolls the deploy back", effect: "the deploy fails, and rolls back unless that is disabled"},
+		{verb: "abort", short: "Fail the running rollout with your reason, which rolls the deploy back", effect: "the deploy fails, and rolls back unless that is disabled"},
+	} {
+		cmd := &cobra.Command{Use: d.verb + " STACK", Short: d.short, Args: oneStack}
+		flags := cmd.Flags()
+		flags.StringVar(&d.table, "table", "", "the table that the notification names; with --ticket and --group, nothing is read")
+		flags.StringVar(&d.ticket, "ticket", "", "the ticket that the notification names")
+		flags.StringVar(&d.by, "by", "", "your name, recorded as claimed (default: the local user's)")
+		if d.verb == "approve" {
+			flags.StringVar(&d.reason, "reason", "", "why, for the record")
+		} else {
+			flags.StringVar(&d.reason, "reason", "", "why, for the stack's event (required)")
+		}
+		cmd.RunE = func(cmd *cobra.Command, args []string) error { return d.run(cmd.Context(), shared, args[0]) }
+		commands = append(commands, cmd)
+	}
+	return commands
+}
+
+func (d *decision) check(group string) error {
+	switch {
+	case d.verb != "approve" && d.reason == "":
+		return errors.New("say why, as in --reason 'error rate is up': the stack's event will show it")
+	case len(d.reason) > rollout.MaxSaid:
+		return fmt.Errorf("--reason has %d bytes: keep it to %d", len(d.reason), rollout.MaxSaid)
+	case d.by == "":
+		return errors.New("the local user has no name: give yours with --by")
+	case len(d.by) > maxName:
+		return fmt.Errorf("--by has %d bytes: keep it to %d", len(d.by), maxName)
+	case d.ticket != "" && !gateTicket.MatchString(d.ticket):
+		return fmt.Errorf("--ticket %q is not a gate's ticket: copy it from the notification, or leave it out", d.ticket)
+	case d.table != "" && (d.ticket == "" || group == ""):
+		return errors.New("--table needs --ticket and --group: copy all three from the notification, or leave out --table")
+	default:
+		return nil
+	}
+}
+
+func (d *decision) run(ctx context.Context, shared *settings, stack string) error {
+	d.by, d.reason = strings.TrimSpace(report.Clean(cmp.Or(d.by, localUser()))), strings.TrimSpace(report.Clean(d.reason))
+	if err := d.check(shared.group); err != nil {
+		return err
+	}
+	account, err := connect(ctx, shared)
+	if err != nil {
+		return err
+	}
+	to := addressee{stacks.Group{Name: shared.group, Table: d.table}, d.ticket, "ticket " + d.ticket + " of " + shared.group}
+	effect := "If the rollout still waits for it, " + d.effect
+	if d.table == "" {
+		if to, err = d.find(ctx, account, stack, shared.group); err != nil {
+			return err
+		}
+		effect = "At the handler's next step, " + d.effect
+	} else if d.verb == "abort" {
+		id := gateTicket.FindStringSubmatch(d.ticket)[1]
+		to.ticket, to.label = spec.AbortTicket(id), "rollout "+id+" of "+shared.group
+		effect = "If the rollout still runs, " + d.effect
+	}
+	err = account.store(to.group).Decide(ctx, spec.Decision{Ticket: to.ticket, Approved: d.verb == "approve", By: d.by, Reason: d.reason})
+	if errors.Is(err, store.ErrConflict) {
+		return fmt.Errorf("%s already has a decision, and the first one stands: `asgrefresh status %s` shows what came of it", to.label, spec.ShellWord(stack))
+	}
+	if err != nil {
+		return err
+	}
+	return say("Recorded: %s %ss %s. %s.", d.by, d.verb, to.label, effect)
+}
+
+// find picks the one rollout in the stack that the decision can be for.
+func (d *decision) find(ctx context.Context, account *account, stack, wanted string) (addressee, error) {
+	_, groups, err := account.groups(ctx, stack, wanted)
+	if err != nil {
+		return addressee{}, err
+	}
+	var found []addressee
+	var paths, refusals []string
+	for _, group := range groups {
+		record, err := account.store(group).Load(ctx)
+		if err != nil {
+			return addressee{}, err
+		}
+		if to, refusal := d.address(group, record.Rollout); refusal == "" {
+			found, paths = append(found, to), append(paths, group.Path)
+		} else {
+			refusals = append(refusals, group.Path+" "+refusal)
+		}
+	}
+	switch len(found) {
+	case 0:
+		return addressee{}, fmt.Errorf("nothing to %s: %s", d.verb, strings.Join(refusals, "; "))
+	case 1:
+		return found[0], nil
+	default:
+		return addressee{}, fmt.Errorf("there are several rollouts to %s: give --group one of %s", d.verb, strings.Join(paths, ", "))
+	}
+}
+
+// address returns what the decision is for in one group, or why it is for nothing.
+func (d *decision) address(group stacks.Group, r *spec.Rollout) (to addressee, refusal string) {
+	gate, ticket := report.WaitingGate(r)
+	switch {
+	case r == nil || r.Phase == spec.Ended:
+		return to, "has no rollout running"
+	case r.Phase == spec.Stopping:
+		return to, "has already failed, and is stopping"
+	case d.verb != "abort" && ticket == "":
+		return to, "is not waiting for an approval"
+	case d.verb != "abort" && d.ticket != "" && d.ticket != ticket:
+		return to, "is waiting for ticket " + ticket + ", not " + d.ticket
+	case d.verb != "abort":
+		return addressee{group, ticket, fmt.Sprintf("gate %s of %s (step %d)", gate.Name, group.Path, r.Wave+1)}, ""
+	case r.Kind == spec.Rollback:
+		return to, "is rolling back, and a rollback cannot be aborted"
+	case r.Kind == spec.Creation:
+		return to, "is waiting for a new group's first instances, which cannot be aborted; cancel or delete the stack"
+	case d.ticket != "" && !strings.HasPrefix(d.ticket, r.ID):
+		return to, "is in another rollout than that of ticket " + d.ticket
+	default:
+		return addressee{group, spec.AbortTicket(r.ID), "rollout " + r.ID + " of " + group.Path}, ""
+	}
+}
+
+func localUser() string {
+	if current, err := user.Current(); err == nil {
+		return current.Username
+	}
+	return os.Getenv("USER")
+}

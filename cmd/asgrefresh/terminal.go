@@ -1,0 +1,92 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"strings"
+
+	"golang.org/x/term"
+
+	"github.com/asgrefresh/asgrefresh/internal/report"
+	"github.com/asgrefresh/asgrefresh/internal/view"
+)
+
+// maxWidth keeps wrapped text readable on a wide terminal.
+const maxWidth = 120
+
+func onTerminal() bool { return term.IsTerminal(int(os.Stdout.Fd())) && os.Getenv("TERM") != "dumb" }
+
+// screen measures standard output. It is asked again for each frame, since a terminal can be resized.
+func screen() view.Screen {
+	s := view.Screen{Width: 80, Height: 24}
+	if !onTerminal() {
+		return s
+	}
+	if width, height, err := term.GetSize(int(os.Stdout.Fd())); err == nil && width > 0 && height > 0 {
+		s.Width, s.Height = min(width, maxWidth), height
+	}
+	s.Color = os.Getenv("NO_COLOR") == ""
+	return s
+}
+
+// show prints a report as JSON, or else as its text.
+func show(asJSON bool, value any, text string) error {
+	if asJSON {
+		return report.WriteJSON(os.Stdout, value, true)
+	}
+	_, err := fmt.Print(text)
+	return err
+}
+
+// say prints one line.
+func say(format string, args ...any) error {
+	_, err := fmt.Println(report.Clean(fmt.Sprintf(format, args...)))
+	return err
+}
+
+// display shows each look at a deploy. The last has an outcome.
+type display func(report.Status) error
+
+func displayFor(asJSON bool) display {
+	if onTerminal() && !asJSON {
+		return redrawing()
+	}
+	var previous report.Status
+	return func(status report.Status) error {
+		// A log is read with grep, so its lines are not wrapped.
+		text := view.Changes(previous, status, view.Screen{Width: 1 << 16})
+		previous = status
+		if status.Outcome != "" {
+			text += view.Ending(status, screen())
+		}
+		if asJSON && text != "" {
+			return report.WriteJSON(os.Stdout, status, false)
+		}
+		_, err := fmt.Print(text)
+		return err
+	}
+}
+
+// redrawing draws each frame over the last. It leaves the terminal's modes as they were, whenever the command ends.
+func redrawing() display {
+	const (
+		noWrap, wrap          = "\x1b[?7l", "\x1b[?7h"
+		clearLine, clearBelow = "\x1b[K", "\x1b[J"
+	)
+	drawn := 0
+	return func(status report.Status) error {
+		text := view.Frame(status, screen())
+		if status.Outcome != "" {
+			text = view.Ending(status, screen())
+		}
+		up := "\r"
+		if drawn > 0 {
+			up += fmt.Sprintf("\x1b[%dA", drawn)
+		}
+		drawn = strings.Count(text, "\n")
+		lines := strings.Split(strings.TrimSuffix(text, "\n"), "\n")
+		// A wide character must not wrap a line, or the next frame would start too low.
+		_, err := fmt.Print(up + noWrap + clearLine + strings.Join(lines, "\n"+clearLine) + "\n" + clearBelow + wrap)
+		return err
+	}
+}

@@ -1,0 +1,211 @@
+// Package report defines what the command says. These types are its --json output:
+// fields may be added, never renamed or redefined. Lists are never null.
+package report
+
+import "time"
+
+// Plan is what a deploy would do to a stack's groups.
+type Plan struct {
+	Stack  string `json:"stack"`
+	Region string `json:"region"`
+	// Verdict is the weightiest of the groups'.
+	Verdict Verdict     `json:"verdict"`
+	Notes   []string    `json:"notes"`
+	Groups  []GroupPlan `json:"groups"`
+}
+
+// Verdict is what a deploy does to a group.
+type Verdict string
+
+// Verdicts, from the lightest to the weightiest.
+const (
+	// Unchanged means that no instance is replaced.
+	Unchanged Verdict = "unchanged"
+	// Removed means that the group loses its rollout.
+	Removed Verdict = "removed"
+	// Creates means that the group is new.
+	Creates Verdict = "creates"
+	// Frozen means that instances become or stay stale, and Freeze leaves them so.
+	Frozen Verdict = "frozen"
+	// Unknown means that only the deploy can tell.
+	Unknown Verdict = "unknown"
+	// Rolls means that a rollout runs, or that the whole group is replaced.
+	Rolls Verdict = "rolls"
+	// Fails means that the handler would refuse the rollout.
+	Fails Verdict = "fails"
+)
+
+// GroupPlan is what a deploy would do to one group.
+type GroupPlan struct {
+	Path string `json:"path"`
+	// Name is empty for a group that does not exist yet.
+	Name    string  `json:"name"`
+	Verdict Verdict `json:"verdict"`
+	// Instances counts those that exist, warm pool included.
+	Instances int `json:"instances"`
+	// Replaces are sure to be replaced. ReplacesAtMost is higher when something is unknown.
+	Replaces       int      `json:"replaces"`
+	ReplacesAtMost int      `json:"replacesAtMost"`
+	Why            []string `json:"why"`
+	Unknown        []string `json:"unknown"`
+	Notes          []string `json:"notes"`
+	// Waves and Estimate are for ReplacesAtMost.
+	Waves    []Wave    `json:"waves"`
+	Estimate *Estimate `json:"estimate,omitempty"`
+}
+
+// Wave is one step of a plan, or its bake.
+type Wave struct {
+	Percent      int      `json:"percent"`
+	Replaces     int      `json:"replaces"`
+	PauseSeconds int      `json:"pauseSeconds"`
+	Gates        []string `json:"gates"`
+	Bake         bool     `json:"bake"`
+}
+
+// Estimate is a duration that leaves out waits at gates.
+type Estimate struct {
+	Seconds int `json:"seconds"`
+	// PastRollouts counts those that it rests on. With none, it rests on the group's settings.
+	PastRollouts int `json:"pastRollouts"`
+}
+
+// Status is a stack's fleets.
+type Status struct {
+	Stack       string        `json:"stack"`
+	StackStatus string        `json:"stackStatus"`
+	Time        time.Time     `json:"time"`
+	Groups      []GroupStatus `json:"groups"`
+	// Outcome is set on the last report of `watch`.
+	Outcome DeployOutcome `json:"outcome,omitempty"`
+}
+
+// DeployOutcome is how a watched deploy ended.
+type DeployOutcome string
+
+// DeployFailed means that the stack is not back on its old template: rollback was disabled, or failed too.
+const (
+	DeploySucceeded  DeployOutcome = "succeeded"
+	DeployRolledBack DeployOutcome = "rolled-back"
+	DeployFailed     DeployOutcome = "failed"
+	DeployDeleted    DeployOutcome = "deleted"
+)
+
+// GroupStatus is one group's fleet and rollouts.
+type GroupStatus struct {
+	Path string `json:"path"`
+	Name string `json:"name"`
+	// Exists is false for a group that Auto Scaling does not list.
+	Exists    bool       `json:"exists"`
+	Desired   int        `json:"desired"`
+	Serving   int        `json:"serving"`
+	Stale     int        `json:"stale"`
+	Versions  []Version  `json:"versions"`
+	Instances []Instance `json:"instances"`
+	// Rollouts are newest first. In `watch` they are those of the watched deploy.
+	Rollouts []Rollout `json:"rollouts"`
+}
+
+// Version counts the instances of one launch template version, apart from those that are leaving.
+type Version struct {
+	// Template is a launch template's id. With an empty Version, it is a launch configuration's name.
+	Template string `json:"template"`
+	Version  string `json:"version"`
+	Image    string `json:"image"`
+	// Target marks a version that the group launches now.
+	Target    bool `json:"target"`
+	Instances int  `json:"instances"`
+	Serving   int  `json:"serving"`
+	Stale     int  `json:"stale"`
+}
+
+// Instance is one member of a group.
+type Instance struct {
+	ID      string `json:"id"`
+	Version string `json:"version"`
+	Zone    string `json:"zone"`
+	// State is Auto Scaling's lifecycle state, and Health a few words for people.
+	State   string `json:"state"`
+	Health  string `json:"health"`
+	Serving bool   `json:"serving"`
+	Warm    bool   `json:"warm"`
+	Leaving bool   `json:"leaving"`
+	// Stale lists why the group would not launch this instance today.
+	Stale []string `json:"stale"`
+}
+
+// Rollout is one attempt to converge a fleet.
+type Rollout struct {
+	ID string `json:"id"`
+	// Kind is release, creation or rollback.
+	Kind string `json:"kind"`
+	// State is preparing, rolling or stopping, and then unchanged, created, replaced, frozen, rolled-back, failed or interrupted.
+	State     string    `json:"state"`
+	StartedAt time.Time `json:"startedAt"`
+	EndedAt   time.Time `json:"endedAt,omitzero"`
+	Seconds   int       `json:"seconds"`
+	Replaced  int       `json:"replaced"`
+	ToReplace int       `json:"toReplace"`
+	// Step counts from 1, and is 0 before the plan is made.
+	Step    int      `json:"step"`
+	Steps   int      `json:"steps"`
+	Percent int      `json:"percent"`
+	Baking  bool     `json:"baking"`
+	Why     []string `json:"why"`
+	Notes   []string `json:"notes"`
+	// Undoes is what led to a rollback.
+	Undoes  string `json:"undoes,omitempty"`
+	Waiting string `json:"waiting,omitempty"`
+	// Ticket is set while a gate waits for approval.
+	Ticket    string     `json:"ticket,omitempty"`
+	Left      *Estimate  `json:"left,omitempty"`
+	Decisions []Decision `json:"decisions"`
+	Failure   *Failure   `json:"failure,omitempty"`
+}
+
+// Running tells whether the rollout has yet to end.
+func (r Rollout) Running() bool { return r.EndedAt.IsZero() }
+
+// Decision is a person's word at a gate. Nothing verifies the name.
+type Decision struct {
+	Ticket    string `json:"ticket"`
+	Approved  bool   `json:"approved"`
+	ClaimedBy string `json:"claimedBy"`
+	Reason    string `json:"reason"`
+}
+
+// Failure says why a rollout stopped.
+type Failure struct {
+	Code     string    `json:"code"`
+	Cause    string    `json:"cause"`
+	Instance string    `json:"instance,omitempty"`
+	Message  string    `json:"message,omitempty"`
+	Progress string    `json:"progress"`
+	Fix      string    `json:"fix"`
+	At       time.Time `json:"at"`
+}
+
+// Explanation is the last failure of each of a stack's groups.
+type Explanation struct {
+	Stack  string         `json:"stack"`
+	Groups []GroupFailure `json:"groups"`
+}
+
+// GroupFailure is a group's last failure. Rollout and Evidence are absent if it has none.
+type GroupFailure struct {
+	Path     string    `json:"path"`
+	Name     string    `json:"name"`
+	Rollout  *Rollout  `json:"rollout,omitempty"`
+	Evidence *Evidence `json:"evidence,omitempty"`
+	// Since lists the rollouts that followed, oldest first.
+	Since []Rollout `json:"since"`
+}
+
+// Evidence is what the handler saved when a rollout failed.
+type Evidence struct {
+	Activities []string `json:"activities"`
+	Instances  []string `json:"instances"`
+	Hooks      []string `json:"hooks"`
+	// Console holds the last lines of the failed instance's console output.
+	Console []string `json:"console"`
+}

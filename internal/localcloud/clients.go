@@ -31,6 +31,8 @@ func (c *Cloud) HTTPClient() *http.Client { return &http.Client{Transport: c.Doo
 func (c *Cloud) Config(credentials sim.Credentials) aws.Config {
 	return aws.Config{
 		Region: c.World.Region, BaseEndpoint: aws.String(inMemoryEndpoint), HTTPClient: c.HTTPClient(),
+		// The SDK would take the virtual Date for a skewed clock, and retry denials that AWS's would not.
+		DisableClockSkewCorrection: true,
 		Credentials: aws.CredentialsProviderFunc(func(context.Context) (aws.Credentials, error) {
 			return aws.Credentials{AccessKeyID: credentials.AccessKeyID, SecretAccessKey: credentials.SecretAccessKey}, nil
 		}),
@@ -94,6 +96,7 @@ func (c *Cloud) Variables() []string {
 		"AWS_REGION=" + c.World.Region,
 		"AWS_DEFAULT_REGION=" + c.World.Region,
 		"AWS_EC2_METADATA_DISABLED=true",
+		"AWS_DISABLE_CLOCK_SKEW_CORRECTION=true",
 		"AWS_CONFIG_FILE=" + os.DevNull,
 		"AWS_SHARED_CREDENTIALS_FILE=" + os.DevNull,
 		"CDK_DISABLE_CLI_TELEMETRY=true",

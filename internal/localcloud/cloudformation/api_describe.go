@@ -138,7 +138,7 @@ func (s *Service) describeEvents(call *sim.Call) (any, error) {
 		result.Events = append(result.Events, resourceXML{
 			EventID: e.ID, OperationID: e.operation, ClientRequestToken: e.token, StackID: e.StackID, StackName: e.StackName,
 			LogicalID: e.LogicalID, PhysicalID: e.PhysicalID, ResourceType: e.Type,
-			ResourceStatus: e.Status, ResourceStatusReason: e.Reason, Timestamp: timestamp(e.At),
+			ResourceStatus: e.Status, ResourceStatusReason: e.Reason, Timestamp: timestamp(e.stamp),
 		})
 	}
 	return result, err

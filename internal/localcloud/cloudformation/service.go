@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/asgrefresh/asgrefresh/internal/localcloud/lambda"
 	"github.com/asgrefresh/asgrefresh/internal/localcloud/s3"
@@ -31,6 +32,7 @@ type Service struct {
 	changeSets    []*changeSet
 	interferences []*Interference
 	retained      []Resource
+	lastStamp     time.Time
 }
 
 // New returns a CloudFormation that models only custom resources and nested stacks. Register adds the rest.

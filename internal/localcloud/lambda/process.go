@@ -127,6 +127,7 @@ func environment(function Function, endpoint, runtimeAPI string) []string {
 		"AWS_ENDPOINT_URL="+endpoint,
 		"AWS_REGION="+function.Region,
 		"AWS_EC2_METADATA_DISABLED=true",
+		"AWS_DISABLE_CLOCK_SKEW_CORRECTION=true",
 		"AWS_CONFIG_FILE=/dev/null",
 		"AWS_SHARED_CREDENTIALS_FILE=/dev/null",
 	)

@@ -49,7 +49,7 @@ func (g *graph) imagesOf(group *node) []image {
 	return images
 }
 
-// instanceTagsOf maps the keys of the tags that the group's launch templates give instances to their values as JSON.
+// instanceTagsOf returns the tags that the group's launch templates give instances. Keys and values are resolved, as JSON.
 func (g *graph) instanceTagsOf(group *node) map[string]string {
 	type specification struct {
 		ResourceType any
@@ -62,8 +62,8 @@ func (g *graph) instanceTagsOf(group *node) map[string]string {
 		_ = attempt(func() { specifications = convert[[]specification](data.TagSpecifications) })
 		for _, specification := range specifications {
 			for _, tag := range specification.Tags {
-				if key, literal := tag.Key.(string); literal && specification.ResourceType == "instance" {
-					tags[key] = asJSON(tag.Value)
+				if specification.ResourceType == "instance" {
+					tags[asJSON(tag.Key)] = asJSON(tag.Value)
 				}
 			}
 		}

@@ -66,12 +66,7 @@ func (r *rollout) outsideTriggers(graph *graph, group *node) map[string]string {
 		maps.Copy(triggers, r.triggers)
 	}
 	if r.triggerOnGroupTags {
-		inTemplates := graph.instanceTagsOf(group)
-		for key, value := range *r.cfnGroup.Tags().TagValues() {
-			if inTemplates[key] != asJSON(r.stack.Resolve(value)) {
-				triggers[groupTagPrefix+key] = fingerprint(valueOr(value, ""))
-			}
-		}
+		maps.Copy(triggers, r.groupTagTriggers(graph.instanceTagsOf(group)))
 	}
 	// The handler cannot tell whether a running instance still meets the requirements.
 	if requirements := r.launch.requirements; len(requirements) > 0 {
@@ -80,6 +75,22 @@ func (r *rollout) outsideTriggers(graph *graph, group *node) map[string]string {
 		if strings.Contains(text, `"Ref"`) || strings.Contains(text, `"Fn::`) {
 			triggers[requirementsTrigger] = *r.stack.ToJsonString(requirements, nil)
 		}
+	}
+	return triggers
+}
+
+func (r *rollout) groupTagTriggers(inTemplates map[string]string) map[string]string {
+	triggers := map[string]string{}
+	for key, value := range *r.cfnGroup.Tags().TagValues() {
+		resolvedKey := asJSON(r.stack.Resolve(key))
+		if inTemplates[resolvedKey] == asJSON(r.stack.Resolve(value)) {
+			continue
+		}
+		// A property's name cannot hold a token, as the key of EKS's cluster tag does.
+		if isToken(key) {
+			key = digest(resolvedKey)
+		}
+		triggers[groupTagPrefix+key] = fingerprint(valueOr(value, ""))
 	}
 	return triggers
 }

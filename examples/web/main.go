@@ -5,9 +5,6 @@
 package main
 
 import (
-	"encoding/base64"
-	"fmt"
-
 	"github.com/aws/aws-cdk-go/awscdk/v2"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awsautoscaling"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awscloudwatch"
@@ -17,20 +14,17 @@ import (
 	"github.com/aws/jsii-runtime-go"
 
 	"github.com/asgrefresh/asgrefresh/constructs/asgrefresh"
+	"github.com/asgrefresh/asgrefresh/examples/internal/release"
 )
 
 func main() {
 	defer jsii.Close()
 	app := awscdk.NewApp(nil)
-	release := "v1"
-	if chosen := app.Node().TryGetContext(jsii.String("release")); chosen != nil {
-		release = fmt.Sprint(chosen)
-	}
-	newStack(app, release)
+	newStack(app, release.Of(app))
 	app.Synth(nil)
 }
 
-func newStack(scope constructs.Construct, release string) awscdk.Stack {
+func newStack(scope constructs.Construct, name string) awscdk.Stack {
 	stack := awscdk.NewStack(scope, jsii.String("Web"), nil)
 	vpc := awsec2.NewVpc(stack, jsii.String("Vpc"), &awsec2.VpcProps{MaxAzs: jsii.Number(2), NatGateways: jsii.Number(1)})
 
@@ -39,7 +33,7 @@ func newStack(scope constructs.Construct, release string) awscdk.Stack {
 			Vpc:           vpc,
 			InstanceType:  awsec2.NewInstanceType(jsii.String("t3.micro")),
 			MachineImage:  awsec2.MachineImage_LatestAmazonLinux2023(nil),
-			UserData:      webServer(release),
+			UserData:      webServer(name),
 			RequireImdsv2: jsii.Bool(true),
 			MinCapacity:   jsii.Number(4),
 			MaxCapacity:   jsii.Number(8),
@@ -82,17 +76,17 @@ func newStack(scope constructs.Construct, release string) awscdk.Stack {
 	return stack
 }
 
-// webServer serves the release's name, which is encoded so that the shell never reads it as code.
-func webServer(release string) awsec2.UserData {
+// webServer serves the release's name.
+func webServer(name string) awsec2.UserData {
 	script := awsec2.UserData_ForLinux(nil)
 	script.AddCommands(*jsii.Strings(
 		"set -euo pipefail",
 		"dnf install -y nginx",
 		"cd /usr/share/nginx/html",
-		"echo "+base64.StdEncoding.EncodeToString([]byte(release+"\n"))+" | base64 -d >index.html",
+		"echo "+release.Base64(name+"\n")+" | base64 -d >index.html",
 		"echo ok >health",
 	)...)
-	if release == "broken" {
+	if name == release.Broken {
 		// On AWS the health check now gets a 404. The local cloud runs no scripts, and reads the comment.
 		script.AddCommands(jsii.String("rm health"), jsii.String("# localcloud: never-healthy"))
 	}

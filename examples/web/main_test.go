@@ -12,10 +12,10 @@ func TestSnapshot(t *testing.T) {
 }
 
 func TestOnlyTheBrokenReleaseLosesItsHealthPage(t *testing.T) {
-	for release, broken := range map[string]bool{"v1": false, "broken": true, "$(rm health)\n# localcloud: never-healthy": false} {
-		script := *webServer(release).Render()
+	for name, broken := range map[string]bool{"v1": false, "broken": true, "$(rm health)\n# localcloud: never-healthy": false} {
+		script := *webServer(name).Render()
 		if strings.Contains(script, "rm health") != broken || strings.Contains(script, "# localcloud: never-healthy") != broken {
-			t.Errorf("release %q has the script:\n%s", release, script)
+			t.Errorf("release %q has the script:\n%s", name, script)
 		}
 	}
 }

@@ -18,6 +18,21 @@ lint: $(GOLANGCI_LINT)
 snapshots: $(CDK)
 	UPDATE_SNAPSHOTS=1 go test ./constructs/... ./examples/...
 
+.PHONY: demo aws-demo cloud
+
+# Built and not `go run`, which would hide the exit code and leave the program running after a signal.
+demo: $(CDK)
+	@go build -buildvcs=false -o .tools/bin/ ./internal/cmd/demo
+	@.tools/bin/demo
+
+aws-demo: $(CDK)
+	@go build -buildvcs=false -o .tools/bin/ ./internal/cmd/demo
+	@.tools/bin/demo -aws
+
+cloud: $(CDK)
+	@go build -buildvcs=false -o .tools/bin/ ./internal/cmd/cloud
+	@.tools/bin/cloud -env-file "$(CURDIR)/.tools/cloud.env" $(CLOUD_FLAGS)
+
 $(CDK): package-lock.json
 	npm ci --no-audit --no-fund
 	@touch $@

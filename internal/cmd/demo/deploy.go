@@ -1,0 +1,102 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	cfn "github.com/aws/aws-sdk-go-v2/service/cloudformation/types"
+)
+
+// outcome is what a deploy came to.
+type outcome struct {
+	// cli and watch have exited. watch is nil if it was not asked for, or if no update began.
+	cli, watch         *child
+	cliCode, watchCode int
+	stack              cfn.Stack
+	fleet              fleet
+}
+
+func (d *demo) cdk(ctx context.Context, args ...string) *child {
+	return d.work.start(ctx, d.env, "cdk", cdkCLI, append(args, "--no-notices", "--no-color")...)
+}
+
+func (d *demo) asgrefresh(ctx context.Context, command string, flags ...string) *child {
+	say("$ asgrefresh %s %s", command, stackName)
+	return d.work.start(ctx, d.env, command, d.work.path("asgrefresh"), append([]string{command, stackName}, flags...)...)
+}
+
+// deploy runs `cdk deploy` to its end, with `asgrefresh watch` beside it if asked. A deploy that fails is no error.
+func (d *demo) deploy(ctx context.Context, synthesized release, watched bool) (result outcome, err error) {
+	ctx, cancel := context.WithCancel(ctx)
+	say("$ cdk deploy")
+	d.deployed = true
+	result.cli = d.cdk(ctx, "deploy", stackName, "--app", synthesized.directory, "--require-approval", "never", "--progress", "errors-only")
+	stopShowing := d.showFleet(ctx)
+	defer func(cli *child) {
+		stopShowing()
+		cancel()
+		<-cli.exited
+		if result.watch != nil {
+			<-result.watch.exited
+		}
+	}(result.cli)
+
+	began, err := d.awaitOperation(ctx, result.cli)
+	if err != nil {
+		return result, err
+	}
+	if began && watched {
+		result.watch = d.asgrefresh(ctx, "watch")
+		// However slowly it starts, a simulated rollout must not be over before it looks.
+		select {
+		case <-result.watch.output.spoke:
+		case <-result.watch.exited:
+		}
+	}
+	if began {
+		d.simulation.pace(speed)
+	}
+	if result.cliCode, err = result.cli.wait(); err != nil {
+		return result, err
+	}
+	if result.watch != nil {
+		if result.watchCode, err = result.watch.wait(); err != nil {
+			return result, err
+		}
+	}
+	if result.stack, err = d.reader.stack(ctx, stackName); err != nil {
+		return result, err
+	}
+	if result.fleet, err = d.reader.fleet(ctx); err != nil {
+		return result, fmt.Errorf("cdk deploy exited with %d, and the fleet cannot be read: %w", result.cliCode, err)
+	}
+	return result, nil
+}
+
+// awaitOperation returns when the stack begins to change or, with false, when the CLI exits first.
+func (d *demo) awaitOperation(ctx context.Context, cli *child) (began bool, err error) {
+	for {
+		stack, err := d.reader.stack(ctx, stackName)
+		if err != nil {
+			return false, err
+		}
+		if d.stackID == "" && stack.StackId != nil {
+			d.stackID = *stack.StackId
+		}
+		if changing(stack.StackStatus) {
+			return true, nil
+		}
+		select {
+		case <-cli.exited:
+			return false, nil
+		case <-time.After(d.poll):
+		}
+	}
+}
+
+// changing leaves out the status of a stack that has only a change set so far.
+func changing(status cfn.StackStatus) bool {
+	return strings.HasSuffix(string(status), "_IN_PROGRESS") && status != cfn.StackStatusReviewInProgress
+}

@@ -34,10 +34,14 @@ func (c *Cloud) RunUntil(condition func() bool, limit time.Duration) bool {
 // Pace runs the clock in the background, speed times faster than real time, until stop or
 // Close is called. Nothing else may run the clock meanwhile. While a function runs the
 // clock stands still, and it makes that time up only as far as not to fall behind real time.
+//
+// From then on the API dates stack events by the real clock. The CDK CLI shows every event that is
+// later than its own start, so with a clock that runs ahead a destroy would replay the stack's history.
 func (c *Cloud) Pace(speed float64) (stop func()) {
 	if c.stopPacing != nil {
 		c.stopPacing()
 	}
+	c.Do(func() { c.CloudFormation.APIClock = time.Now })
 	quit, stopped := make(chan struct{}), make(chan struct{})
 	began, virtualBegan := time.Now(), c.Now()
 	go func() {

@@ -67,7 +67,7 @@ func (s *Service) createChangeSet(call *sim.Call) (any, error) {
 	name := call.Form.Get("ChangeSetName")
 	set := &changeSet{
 		id: s.world.ARN("cloudformation", "changeSet/"+name+"/"+s.world.UUID()), name: name, stack: stack,
-		created: s.world.Now(), deployment: d, changes: stack.preview(d), empty: stack.unchangedBy(d),
+		created: s.stamp(), deployment: d, changes: stack.preview(d), empty: stack.unchangedBy(d),
 	}
 	s.changeSets = append(s.changeSets, set)
 	return struct {

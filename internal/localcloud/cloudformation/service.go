@@ -20,6 +20,8 @@ type Service struct {
 	// OnEvent, if set, sees each stack event as it happens. To act on the stack
 	// in response, schedule the action with the world's After.
 	OnEvent func(Event)
+	// APIClock dates events and change sets in API answers, and nothing else. It starts as the world's.
+	APIClock func() time.Time
 	// Custom runs custom resources and keeps the account of their requests.
 	Custom *CustomResources
 
@@ -37,7 +39,7 @@ type Service struct {
 
 // New returns a CloudFormation that models only custom resources and nested stacks. Register adds the rest.
 func New(world *sim.World, parameters *ssm.Service, objects *s3.Service, functions *lambda.Service) *Service {
-	s := &Service{world: world, parameters: parameters, objects: objects, functions: functions}
+	s := &Service{APIClock: world.Now, world: world, parameters: parameters, objects: objects, functions: functions}
 	s.Custom = newCustomResources(world, functions)
 	s.providers = map[string]sim.Provider{stackType: nestedStacks{s}}
 	return s
@@ -74,6 +76,15 @@ func (s *Service) find(nameOrID string) (*Stack, error) {
 		return stack, nil
 	}
 	return nil, invalid("Stack with id %s does not exist", nameOrID)
+}
+
+// stamp reads APIClock. No two stamps share a millisecond, since clients sort by them.
+func (s *Service) stamp() time.Time {
+	s.lastStamp = s.lastStamp.Add(time.Millisecond)
+	if now := s.APIClock().UTC(); now.After(s.lastStamp) {
+		s.lastStamp = now
+	}
+	return s.lastStamp
 }
 
 func isCustom(resourceType string) bool {

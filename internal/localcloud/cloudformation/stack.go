@@ -112,7 +112,7 @@ type Event struct {
 	At                          time.Time
 
 	operation, token string
-	// stamp is At, made unique to the millisecond, since clients sort by it.
+	// stamp is the time that the API shows.
 	stamp time.Time
 }
 
@@ -199,10 +199,7 @@ func (s *Stack) record(event Event) {
 	event.ID = s.operation + "-" + s.Name + "-" + strconv.Itoa(len(s.Events))
 	event.StackID, event.StackName, event.At = s.ID, s.Name, s.service.world.Now()
 	event.operation, event.token = s.operation, s.token
-	if event.stamp = s.service.lastStamp.Add(time.Millisecond); event.stamp.Before(event.At) {
-		event.stamp = event.At
-	}
-	s.service.lastStamp = event.stamp
+	event.stamp = s.service.stamp()
 	s.Events = append(s.Events, event)
 	if s.service.OnEvent != nil {
 		s.service.OnEvent(event)

@@ -17,6 +17,14 @@ import (
 func (t *turn) act(ctx context.Context, record *spec.Record, seen rollout.Observation, actions rollout.Actions) error {
 	var errs []error
 	learned := actions.Collect || actions.Start != nil || actions.Ask != nil
+	if len(actions.Terminate) > 0 {
+		// An error is no failure: one may have left since it was seen, and any that remain are seen again.
+		err := t.fleet.Terminate(ctx, record.Group, actions.Terminate)
+		t.log.Info("terminating instances that do not serve", "instances", actions.Terminate, "error", err)
+		if err != nil && actions.CancelCanWait {
+			actions.Cancel = ""
+		}
+	}
 	if actions.Cancel != "" {
 		cancelled, err := t.fleet.Cancel(ctx, record.Group)
 		t.log.Info("cancelling the instance refresh", "refresh", actions.Cancel, "error", err)
@@ -28,11 +36,6 @@ func (t *turn) act(ctx context.Context, record *spec.Record, seen rollout.Observ
 	}
 	if actions.Collect {
 		t.collect(ctx, record, seen.Group)
-	}
-	if len(actions.Terminate) > 0 {
-		// One may have left since it was seen. Any that remain are seen again.
-		err := t.fleet.Terminate(ctx, record.Group, actions.Terminate)
-		t.log.Info("terminating instances that do not serve", "instances", actions.Terminate, "error", err)
 	}
 	if actions.Start != nil {
 		errs = append(errs, t.start(ctx, record, *actions.Start))

@@ -143,6 +143,7 @@ func (t *turn) observe(ctx context.Context, record *spec.Record) (rollout.Observ
 	if current.Phase == spec.Rolling {
 		query.FailedLaunchesSince = current.StartedAt
 		query.LossesSince = cmp.Or(current.Watch.ObservedAt, current.StartedAt).Add(-lossOverlap)
+		query.MayHaveLost = func(group *rollout.Group) bool { return rollout.MayHaveLost(current.Watch, group) }
 	}
 	seen, err := t.fleet.Observe(ctx, query)
 	if err == nil && current.Kind == spec.Release && current.Phase == spec.Rolling {

@@ -45,6 +45,8 @@ type Query struct {
 	Alarms  []string
 	// Activities are read only from a time that is set.
 	FailedLaunchesSince, LossesSince time.Time
+	// MayHaveLost spares the read of losses on most polls.
+	MayHaveLost func(*rollout.Group) bool
 }
 
 // Observe looks at a group. No call is made per instance.
@@ -69,7 +71,7 @@ func (c *Client) Observe(ctx context.Context, query Query) (rollout.Observation,
 			return seen, err
 		}
 	}
-	if !query.LossesSince.IsZero() {
+	if !query.LossesSince.IsZero() && query.MayHaveLost(seen.Group) {
 		if seen.Losses, err = c.losses(ctx, query.Group, query.LossesSince); err != nil {
 			return seen, err
 		}

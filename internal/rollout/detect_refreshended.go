@@ -8,7 +8,7 @@ func refreshEnded(s *step) *spec.Failure {
 	if running := s.refresh.running; running != nil && running.Status == "Cancelling" {
 		refresh = running
 	}
-	if refresh == nil || refresh.Status == "Successful" || own.Cancelled || own.Rollout != s.rollout.ID {
+	if refresh == nil || refresh.Status == "Successful" || own.Cancelled() || own.Rollout != s.rollout.ID {
 		return nil
 	}
 	if refresh.Status == "Cancelled" || refresh.Status == "Cancelling" {

@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -12,6 +13,8 @@ const (
 	readLag = 25 * time.Second
 	// lostAfter is when a refresh of ours that no read shows is taken not to exist.
 	lostAfter = 5 * time.Minute
+	// trimTime is how long a cancel may wait for its surplus to be terminated.
+	trimTime = 20 * time.Second
 	// pastRefreshes is how many of our ended refreshes the record remembers.
 	pastRefreshes = 10
 )
@@ -47,7 +50,7 @@ func recognize(record *spec.Record, listed []Refresh, now time.Time) refreshes {
 	if own == nil {
 		return found
 	}
-	found.own, found.cancelled = own, own.Cancelled
+	found.own, found.cancelled = own, own.Cancelled()
 	age := now.Sub(own.IntendedAt)
 	switch {
 	case found.running != nil:
@@ -121,9 +124,10 @@ func (s *step) cancelRefresh() {
 	if !s.refresh.busy {
 		return
 	}
-	s.refresh.own.Cancelled, s.refresh.cancelled = true, true
+	own := s.refresh.own
+	own.CancelledAt, s.refresh.cancelled = cmp.Or(own.CancelledAt, s.now), true
 	if running := s.refresh.running; running != nil && running.Status != "Cancelling" {
-		s.actions.Cancel = running.ID
+		s.actions.Cancel, s.actions.CancelCanWait = running.ID, s.now.Sub(own.CancelledAt) < trimTime
 	}
 	s.waitFor("the instance refresh to stop")
 }
@@ -131,16 +135,9 @@ func (s *step) cancelRefresh() {
 // trimSurplus terminates what a cancelled refresh launched ahead and that does not serve.
 // Left alone, the group would scale in by its termination policy, which takes the old, serving instances.
 func (s *step) trimSurplus() {
-	if s.rollout.Progress.Held && s.rollout.Phase == spec.Rolling {
-		return
-	}
 	all := instances(s.group.Instances)
 	surplus := all.capacity(Instance.Live) - s.group.Desired
-	for _, instance := range all {
-		if slices.Contains(s.actions.Terminate, instance.ID) {
-			surplus -= instance.Weight
-		}
-	}
+	surplus -= all.capacity(func(i Instance) bool { return s.terminating[i.ID] })
 	// With one version on both sides, the instances that we saw booting are the ones that the refresh launched.
 	idle := all.where(func(i Instance) bool { return pins(s.refresh.own.Templates, i.Template) })
 	slices.SortStableFunc(idle, func(a, b Instance) int {
@@ -156,10 +153,10 @@ func (s *step) trimSurplus() {
 // terminate removes an instance, but never one that serves or that the user protects.
 func (s *step) terminate(instance Instance) bool {
 	protected, _ := handling(s.record)
-	if !instance.Live() || instance.Serving() || instance.Protected && protected != spec.Refresh ||
-		slices.Contains(s.actions.Terminate, instance.ID) {
+	if !instance.Live() || instance.Serving() || instance.Protected && protected != spec.Refresh || s.terminating[instance.ID] {
 		return false
 	}
+	s.terminating[instance.ID] = true
 	s.actions.Terminate = append(s.actions.Terminate, instance.ID)
 	return true
 }

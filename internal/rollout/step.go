@@ -11,15 +11,17 @@ import (
 // Actions are to be carried out, in this order, once the record is saved.
 // The next observation shows whether they took effect, so losing one is safe.
 type Actions struct {
-	// Cancel is the id of the refresh to cancel.
-	Cancel string
-	// Collect asks for the failure's evidence, before its instance is terminated.
-	Collect bool
 	// Terminate lists instances that do not serve.
 	Terminate []string
-	Start     *spec.Preferences
-	Ask       *GateCall
-	Events    []spec.Event
+	// Cancel is the id of the refresh to cancel. With CancelCanWait, it is left for the next step if
+	// Terminate fails, since a group that is too large after a cancel may remove instances that serve.
+	Cancel        string
+	CancelCanWait bool
+	// Collect asks for the failure's evidence.
+	Collect bool
+	Start   *spec.Preferences
+	Ask     *GateCall
+	Events  []spec.Event
 }
 
 // step is one decision in the making. Detectors only read it.
@@ -31,8 +33,9 @@ type step struct {
 	group   *Group
 	now     time.Time
 
-	refresh refreshes
-	actions Actions
+	refresh     refreshes
+	actions     Actions
+	terminating map[string]bool
 }
 
 // maxCachedVersions keeps a fleet of many versions from filling the record.
@@ -40,7 +43,7 @@ const maxCachedVersions = 30
 
 // Advance takes the record's rollout one step further.
 func Advance(record *spec.Record, seen Observation, now time.Time) Actions {
-	s := &step{record: record, rollout: record.Rollout, seen: seen, group: seen.Group, now: now}
+	s := &step{record: record, rollout: record.Rollout, seen: seen, group: seen.Group, now: now, terminating: map[string]bool{}}
 	s.rollout.UpdatedAt = now
 	s.refresh = recognize(record, seen.Refreshes, now)
 	if s.group != nil {
@@ -68,7 +71,7 @@ func Advance(record *spec.Record, seen Observation, now time.Time) Actions {
 // Hurried tells whether the next step should come sooner than usual, because something is about to end.
 func Hurried(record *spec.Record) bool {
 	rollout := record.Rollout
-	return rollout.Phase == spec.Preparing || rollout.Phase == spec.Stopping || record.Refresh != nil && record.Refresh.Cancelled
+	return rollout.Phase == spec.Preparing || rollout.Phase == spec.Stopping || record.Refresh != nil && record.Refresh.Cancelled()
 }
 
 // detector returns a reason to stop, or nil. Each lives in a file of its own.

@@ -59,6 +59,20 @@ func (s *step) watchInstances() {
 	watch.ObservedAt = s.now
 }
 
+// MayHaveLost tells whether an instance has left whose loss could count against the rollout.
+func MayHaveLost(watch spec.Watch, group *Group) bool {
+	templates, booting := group.Target.Templates(), 0
+	for _, instance := range group.Instances {
+		if instance.Stage == Leaving && (len(templates) == 0 || pins(templates, instance.Template)) {
+			return true
+		}
+		if _, tracked := watch.Booting[instance.ID]; tracked && instance.Live() {
+			booting++
+		}
+	}
+	return len(watch.Departed) > 0 || booting < len(watch.Booting)
+}
+
 func (s *step) trackBoot(instance Instance) {
 	watch := &s.rollout.Watch
 	boot, booting := watch.Booting[instance.ID]
@@ -96,37 +110,36 @@ func (s *step) noteDeparture(id string) {
 // countCasualties adds the new instances that failed. Old ones, Spot interruptions and scale-in never count.
 func (s *step) countCasualties() {
 	watch := &s.rollout.Watch
+	counted := make(map[string]bool, len(watch.Casualties))
+	for _, casualty := range watch.Casualties {
+		counted[casualty.Instance] = true
+	}
+	add := func(activity Activity) {
+		if !counted[activity.Instance] && !activity.At.Before(s.rollout.StartedAt) {
+			counted[activity.Instance] = true
+			watch.Casualties = append(watch.Casualties, spec.Casualty{
+				Instance: activity.Instance, At: s.offset(activity.At), Abandoned: activity.Abandoned, Message: spec.Plain(activity.Message, 400),
+			})
+		}
+	}
 	for _, launch := range s.seen.FailedLaunches {
 		if launch.Abandoned {
-			s.addCasualty(launch)
+			add(launch)
 		}
 	}
 	for _, loss := range s.seen.Losses {
 		if watch.Departed[loss.Instance] != 0 {
-			s.addCasualty(loss)
+			add(loss)
 		}
 	}
 	for _, instance := range s.overdue() {
-		s.addCasualty(Activity{Instance: instance.ID, At: s.now, Message: "not serving after " + spec.Span(s.patience()) + ": " + instance.Condition()})
+		add(Activity{Instance: instance.ID, At: s.now, Message: "not serving after " + spec.Span(s.patience()) + ": " + instance.Condition()})
 	}
 	watch.Casualties = slices.DeleteFunc(watch.Casualties, func(c spec.Casualty) bool { return s.since(c.At) > s.failureWindow() })
 	watch.Casualties = watch.Casualties[max(0, len(watch.Casualties)-spec.MaxFailureBudget-1):]
 	for i := range max(0, len(watch.Casualties)-explainedCasualties) {
 		watch.Casualties[i].Message = ""
 	}
-}
-
-func (s *step) addCasualty(activity Activity) {
-	watch := &s.rollout.Watch
-	if activity.At.Before(s.rollout.StartedAt) || slices.ContainsFunc(watch.Casualties, func(c spec.Casualty) bool { return c.Instance == activity.Instance }) {
-		return
-	}
-	watch.Casualties = append(watch.Casualties, spec.Casualty{
-		Instance:  activity.Instance,
-		At:        s.offset(activity.At),
-		Abandoned: activity.Abandoned,
-		Message:   spec.Plain(activity.Message, 400),
-	})
 }
 
 // idleFor lists the new instances that have been in service for longer than limit without serving.

@@ -96,7 +96,12 @@ func (s *step) converge() bool {
 }
 
 func (s *step) superviseRefresh() {
-	if s.refresh.cancelled || s.runningAhead() {
+	if !s.refresh.cancelled && s.runningAhead() {
+		// The next refresh waits for as long as an instance may take, so that slow and broken can be told apart.
+		s.rollout.Watch.SlowestBoot = int(s.patience() / time.Second)
+		s.refresh.cancelled = true
+	}
+	if s.refresh.cancelled {
 		s.rollout.Progress.Held, s.rollout.Progress.AwaitBefore = true, time.Time{}
 		s.cancelRefresh()
 		return
@@ -113,7 +118,7 @@ func (s *step) noteRefreshEnd() {
 		return
 	}
 	progress.RefreshEndedAt = s.now
-	if !own.Cancelled {
+	if !own.Cancelled() {
 		// Judged once reads have caught up, in replaceMore.
 		progress.LeftBefore = own.Outgoing
 	}

@@ -222,7 +222,7 @@ func (s *story) history() []spec.Rollout {
 func TestEvidenceOutlivesTheRollbackAndStaysOutOfStackEvents(t *testing.T) {
 	const secret = "password=hunter2"
 	for saved, app := range map[bool]fixture.App{true: web(), false: webWith(options{SaveConsoleOutput: new(false)})} {
-		tellUnder(t, readings[:1], func(s *story) {
+		tellOnce(t, func(s *story) {
 			s.create(app, 2)
 			s.misbehave(func(int) ec2.Behaviour {
 				return ec2.Behaviour{NeverHealthy: true, ConsoleOutput: strings.Repeat("noise\n", 9000) + secret}

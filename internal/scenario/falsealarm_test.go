@@ -98,7 +98,7 @@ func TestScalingInTheMiddle(t *testing.T) {
 
 func TestThousandHostsWithSteadyChurn(t *testing.T) {
 	app := web()
-	tellUnder(t, readings[:2], func(s *story) {
+	tellOnce(t, func(s *story) {
 		s.create(app, 1000)
 		var churn func()
 		churn = func() {

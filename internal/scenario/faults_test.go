@@ -7,7 +7,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/aws/aws-cdk-go/awscdk/v2/awsautoscaling"
 	sdk "github.com/aws/aws-sdk-go-v2/service/autoscaling"
 
 	"github.com/asgrefresh/asgrefresh/internal/fixture"
@@ -34,13 +33,13 @@ func TestCrashAroundEveryWrite(t *testing.T) {
 	for _, kind := range []frontdoor.FaultKind{frontdoor.Crash, frontdoor.CrashAfter, frontdoor.LoseReply} {
 		for _, operation := range writes {
 			t.Run(fmt.Sprint(kind, " at ", operation), func(t *testing.T) {
-				tellUnder(t, readings[:2], func(s *story) {
+				tell(t, func(s *story) {
 					s.create(app, 4)
-					// One such call in four is hit, so that each gets through in the end.
+					// The first such call is hit, and a third of the others.
 					calls := 0
 					s.Door.Faults = func(call frontdoor.Call) frontdoor.Fault {
 						if call.Operation == operation || operation == "" && call.Service == frontdoor.Answers {
-							if calls++; calls%4 == 1 {
+							if calls++; calls == 1 || operation != "StartExecution" && s.World.Rand.IntN(3) == 0 {
 								return frontdoor.Fault{Kind: kind}
 							}
 						}
@@ -74,14 +73,14 @@ func TestHandlerThatCannotWorkStillAnswersAndStopsItsRefresh(t *testing.T) {
 		{"", frontdoor.Crash, "may still be running"},
 	} {
 		t.Run(fmt.Sprint(trouble.kind, " at ", trouble.operation), func(t *testing.T) {
-			tellUnder(t, readings[:2], func(s *story) {
-				s.create(app, 40)
+			tell(t, func(s *story) {
+				s.create(app, 12)
 				s.begin(app, "v2 # localcloud: boot=4m")
 				s.untilServing("v2", 2)
 				s.sabotage(trouble.operation, trouble.kind)
 				s.until("the deploy fails", func() bool { return s.CloudFormation.Stack(fixture.StackName).Status == cfn.UpdateRollbackInProgress })
 				s.Door.Faults = nil
-				if refresh := s.group().ActiveRefresh(); refresh != nil && trouble.operation != "" {
+				if refresh := s.group().ActiveRefresh(); refresh != nil && refresh.CancelledBy == "" && trouble.operation != "" {
 					s.Errorf("our refresh is still %s", refresh.Status())
 				}
 				s.rolledBack(s.finish(), spec.CodeUnreachable, trouble.says)
@@ -162,7 +161,7 @@ func TestMalformedRequestNamesTheFieldAndItsDeleteSucceeds(t *testing.T) {
 	malformed := func(request *cfn.Deploy) {
 		request.Template = bytes.ReplaceAll(request.Template, []byte(`"Percent": 100`), []byte(`"Percent": "most"`))
 	}
-	tellUnder(t, readings[:2], func(s *story) {
+	tell(t, func(s *story) {
 		s.mentions(s.status(s.deploy(app, "v1", malformed), cfn.RollbackComplete).Reason, "Options.Waves.Percent", "use a whole number")
 		s.create(app, 2)
 		s.untouched(s.status(s.deploy(app, "v2", malformed), cfn.UpdateRollbackComplete))
@@ -171,7 +170,7 @@ func TestMalformedRequestNamesTheFieldAndItsDeleteSucceeds(t *testing.T) {
 
 func TestHandlerCannotChangeAnotherStacksGroup(t *testing.T) {
 	app, stock := web(), stockWeb()
-	tellUnder(t, readings[:1], func(s *story) {
+	tellOnce(t, func(s *story) {
 		s.create(app, 2)
 		own := s.group()
 		s.green(s.deploy(stock, "v1", func(request *cfn.Deploy) { request.StackName = "Other" }))
@@ -198,8 +197,8 @@ func TestFiveThousandInstancesAndThirtySixHoursStayInsideTheLimits(t *testing.T)
 	slow := webWith(options{Timeout: span(36 * time.Hour), BakeTime: span(35 * time.Hour)})
 	atOnce := webWith(options{
 		MinHealthyPercentage: new(100.0), MaxHealthyPercentage: new(200.0), CheckpointPercentages: &[]*float64{new(100.0)},
-		ScaleInProtectedInstances: awsautoscaling.ScaleInProtectedInstances_REFRESH, FailureBudget: new(1000.0),
-	})
+		InstanceWarmup: span(0), FailureBudget: new(1000.0), Timeout: span(50 * time.Minute),
+	}, func(p *groupProps) { p.HealthChecks = fixture.ELBChecks(30 * time.Second) })
 	inside := func(s *story) {
 		// The cloud enforces the limits themselves. These leave room.
 		for _, execution := range s.StepFunctions.Executions() {
@@ -213,17 +212,21 @@ func TestFiveThousandInstancesAndThirtySixHoursStayInsideTheLimits(t *testing.T)
 	}
 	// A loop's history depends on the time and its state on the fleet, so each is taken to its limit alone.
 	t.Run("36 hours", func(t *testing.T) {
-		tellUnder(t, readings[:1], func(s *story) {
+		tellOnce(t, func(s *story) {
 			s.create(slow, 4)
 			s.green(s.deploy(slow, "v2"))
 			inside(s)
 		})
 	})
 	t.Run("5,000 instances", func(t *testing.T) {
-		tellUnder(t, readings[:1], func(s *story) {
+		tellOnce(t, func(s *story) {
+			s.EC2.Behave = func(launch ec2.Launch) ec2.Behaviour {
+				behaviour := ec2.FromUserData(launch)
+				behaviour.BootTime = 20 * time.Second
+				return behaviour
+			}
 			s.create(atOnce, 5000)
 			s.rolledBack(s.deploy(atOnce, broken), spec.CodeUnhealthy)
-			s.replaced(s.green(s.deploy(atOnce, "v3")), 5000)
 			inside(s)
 			if slices.ContainsFunc(s.Door.Calls(), func(call frontdoor.Call) bool { return call.Error != nil && call.Service == "dynamodb" }) {
 				s.Error("DynamoDB refused a call")

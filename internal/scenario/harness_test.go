@@ -2,9 +2,12 @@ package scenario_test
 
 import (
 	"cmp"
+	"flag"
 	"fmt"
+	"hash/crc32"
 	"maps"
 	"os"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"sync"
@@ -28,6 +31,8 @@ import (
 func TestMain(m *testing.M) {
 	// The constructs' own tests validate templates.
 	os.Setenv("CDK_VALIDATION", "false")
+	// Most of the time would otherwise go to collecting the SDK's garbage.
+	debug.SetGCPercent(800)
 	code := m.Run()
 	jsii.Close()
 	os.Exit(code)
@@ -78,29 +83,39 @@ type story struct {
 	told strings.Builder
 }
 
-// readings has each unknown both ways, and each pair of them in most of its combinations.
-var readings = []uint64{0b000000, 0b111111, 0b010101, 0b101010, 0b100110, 0b011001}
+var rounds = flag.Int("rounds", 1, "how many pairs of opposite readings each scenario runs under")
 
-// tell runs a scenario under each of the readings.
+// tell runs a scenario under both readings of every unknown. The test's name decides how they are combined.
 func tell(t *testing.T, scene func(*story)) {
 	t.Helper()
-	tellUnder(t, readings, scene)
-}
-
-func tellUnder(t *testing.T, readings []uint64, scene func(*story)) {
-	t.Helper()
-	for i, reading := range readings {
-		t.Run(fmt.Sprintf("readings=%06b", reading), func(t *testing.T) {
-			t.Parallel()
-			s := newStory(t, localcloud.Options{Seed: reading, Readings: sim.ReadingsOf(reading)})
-			s.AutoScaling.SurplusByPolicy = i%3 == 1
-			scene(s)
-		})
+	for round := range *rounds {
+		tellUnder(t, seedOf(t, round), scene)
+		tellUnder(t, ^seedOf(t, round), scene)
 	}
 }
 
-func newStory(t *testing.T, cloud localcloud.Options) *story {
-	s := &story{T: t, Scenario: scenario.New(cloud), size: 4}
+// tellOnce is for a scenario that is long, or that the readings do not touch.
+func tellOnce(t *testing.T, scene func(*story)) {
+	t.Helper()
+	tellUnder(t, seedOf(t, 0), scene)
+}
+
+func seedOf(t *testing.T, round int) uint32 {
+	return crc32.ChecksumIEEE([]byte(fmt.Sprint(t.Name(), round)))
+}
+
+func tellUnder(t *testing.T, seed uint32, scene func(*story)) {
+	t.Helper()
+	t.Run(fmt.Sprintf("readings=%07b", seed%128), func(t *testing.T) {
+		t.Parallel()
+		scene(newStory(t, uint64(seed)))
+	})
+}
+
+// newStory takes the readings from the seed's low seven bits.
+func newStory(t *testing.T, seed uint64) *story {
+	s := &story{T: t, Scenario: scenario.New(localcloud.Options{Seed: seed, Readings: sim.ReadingsOf(seed)}), size: 4}
+	s.AutoScaling.SurplusByPolicy = seed&64 != 0
 	if os.Getenv("HANDLER_LOG") != "" {
 		s.Scenario.Log = t.Output()
 	}

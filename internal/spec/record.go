@@ -108,9 +108,13 @@ type OwnRefresh struct {
 	After string `json:",omitempty"`
 	ID    string `json:",omitempty"`
 	// Outgoing is how many instances were left to replace.
-	Outgoing  int
-	Cancelled bool `json:",omitempty"`
+	Outgoing int
+	// CancelledAt is when we decided to cancel it.
+	CancelledAt time.Time `json:",omitzero"`
 }
+
+// Cancelled tells whether we have decided to cancel the refresh.
+func (r *OwnRefresh) Cancelled() bool { return !r.CancelledAt.IsZero() }
 
 // Preferences are those of StartInstanceRefresh that we set. Times are in seconds.
 type Preferences struct {

@@ -2,6 +2,7 @@
 package store
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -49,6 +50,17 @@ func body(stored item) []byte {
 
 // Load returns the group's record, which is empty if it has none.
 func (s Store) Load(ctx context.Context) (*spec.Record, error) {
+	stored, err := s.get(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if len(stored) == 0 {
+		return &spec.Record{Format: spec.RecordFormat, Group: s.Group}, nil
+	}
+	return spec.DecodeRecord(body(stored))
+}
+
+func (s Store) get(ctx context.Context) (item, error) {
 	out, err := s.Client.GetItem(ctx, &dynamodb.GetItemInput{
 		TableName:      &s.Table,
 		Key:            item{spec.PartitionKey: text(spec.RecordPartition(s.Group)), spec.SortKey: text(recordKey)},
@@ -57,10 +69,7 @@ func (s Store) Load(ctx context.Context) (*spec.Record, error) {
 	if err != nil {
 		return nil, err
 	}
-	if len(out.Item) == 0 {
-		return &spec.Record{Format: spec.RecordFormat, Group: s.Group}, nil
-	}
-	return spec.DecodeRecord(body(out.Item))
+	return out.Item, nil
 }
 
 // Save writes the record and raises its revision, or returns ErrConflict if it changed since it was read.
@@ -77,11 +86,17 @@ func (s Store) Save(ctx context.Context, record *spec.Record) error {
 		input.ConditionExpression = aws.String(revisionAttribute + " = :read")
 		input.ExpressionAttributeValues = item{":read": number(record.Revision)}
 	}
-	if err := s.put(ctx, input); err != nil {
-		return err
+	err = s.put(ctx, input)
+	if errors.Is(err, ErrConflict) {
+		// A write whose reply was lost is repeated, and then conflicts with itself.
+		if stored, _ := s.get(ctx); bytes.Equal(body(stored), body(input.Item)) {
+			err = nil
+		}
 	}
-	record.Revision = next.Revision
-	return nil
+	if err == nil {
+		record.Revision = next.Revision
+	}
+	return err
 }
 
 // Archive keeps a rollout that the record is about to drop.

@@ -48,7 +48,7 @@ func (d *demo) deploy(ctx context.Context, synthesized release, watched bool) (r
 		return result, err
 	}
 	if began && watched {
-		result.watch = d.asgrefresh(ctx, "watch")
+		result.watch = d.asgrefresh(ctx, "watch", "--interval", (5 * d.poll).String())
 		// However slowly it starts, a simulated rollout must not be over before it looks.
 		select {
 		case <-result.watch.output.spoke:

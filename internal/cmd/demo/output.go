@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"regexp"
 	"strings"
@@ -9,6 +10,9 @@ import (
 )
 
 var colour = regexp.MustCompile("\x1b\\[[0-9;]*[A-Za-z]")
+
+// routine matches the CDK CLI's lines about uploads, timings and resources that gave no trouble.
+var routine = regexp.MustCompile(`^Web: (start|success): |^Web \|.*\| [A-Z_]+_(IN_PROGRESS|COMPLETE) +\||^✨|feature flags are not configured`)
 
 // silent is the source of output that is kept but not shown.
 const silent = ""
@@ -44,7 +48,7 @@ func (r *relay) Write(output []byte) (int, error) {
 
 func (r *relay) showUpTo(end int) {
 	for line := range strings.Lines(colour.ReplaceAllString(string(r.all[r.shown:end]), "")) {
-		if line = strings.TrimRight(line, " \r\n"); line != "" && r.source != silent {
+		if line = strings.TrimRight(line, " \r\n"); line != "" && r.source != silent && !routine.MatchString(line) {
 			sayAs(r.source, line)
 		}
 	}
@@ -77,5 +81,5 @@ func (v *verdict) err() error {
 	if len(v.failed) == 0 {
 		return nil
 	}
-	return fmt.Errorf("%s", strings.Join(v.failed, "\n  "))
+	return errors.New(strings.Join(v.failed, "\n  "))
 }

@@ -20,10 +20,11 @@ const (
 	brokenRelease = "broken"
 )
 
-// The exit codes of `asgrefresh plan --exit-code`.
+// The exit codes of `asgrefresh plan --exit-code` and `asgrefresh watch`.
 const (
 	planRollsNothing = 0
 	planRolls        = 2
+	watchRolledBack  = 5
 )
 
 var instanceID = regexp.MustCompile(`\bi-[0-9a-f]{17}\b`)
@@ -171,7 +172,7 @@ func (d *demo) rollBack(ctx context.Context, v *verdict) error {
 	v.expect(strings.Contains(reason, string(spec.CodeUnhealthy)) && culprit != "" && !slices.Contains(d.fleet.members(), culprit),
 		"the stack event blames a new instance for being unhealthy", reason)
 	v.expect(reason != "" && strings.Contains(oneLine(result.cli.text), oneLine(reason)), "the CDK CLI showed that cause", "it did not")
-	v.expect(result.watch != nil && result.watchCode != 0, "watch followed it and failed", result.watchCode)
+	v.expect(result.watch != nil && result.watchCode == watchRolledBack, "watch followed it into the rollback", result.watchCode)
 	v.expect(explainCode == 0 && culprit != "" && strings.Contains(explain.text, culprit), "explain names the same instance", explainCode)
 	expectStatus(v, result.stack, cfn.StackStatusUpdateRollbackComplete)
 	expectServing(v, result.fleet, goodRelease)

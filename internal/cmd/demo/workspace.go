@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"syscall"
 	"time"
 )
@@ -53,8 +54,7 @@ func (w workspace) start(ctx context.Context, env []string, source, program stri
 	c := &child{name: filepath.Base(program) + " " + args[0], output: newRelay(source), exited: make(chan struct{})}
 	command := exec.CommandContext(ctx, program, args...)
 	// What a killed child leaves in its temporary directory goes with the workspace.
-	command.Env = append(command.Env, env...)
-	command.Env = append(command.Env, "TMPDIR="+string(w), "NO_COLOR=1")
+	command.Env = append(slices.Clone(env), "TMPDIR="+string(w), "NO_COLOR=1", "AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED=true")
 	command.Stdout, command.Stderr = c.output, c.output
 	// The CLI starts the app, which starts Node and the compiler. A process group ends them all.
 	command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}

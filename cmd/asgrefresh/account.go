@@ -100,8 +100,11 @@ func (a *account) groups(ctx context.Context, name, wanted string) (*stacks.Depl
 		return nil, nil, err
 	}
 	groups := stack.Groups()
+	if len(groups) == 0 && stack.Growing() {
+		return nil, nil, fmt.Errorf("stack %s is still creating its groups: follow it with `asgrefresh watch`", stack.Name)
+	}
 	if len(groups) == 0 {
-		return nil, nil, noRollouts(stack.Name)
+		return nil, nil, fmt.Errorf("stack %s has no group with a rollout: add one with NewRefreshingAutoScalingGroup or NewInstanceRefresh", stack.Name)
 	}
 	groups, err = selectGroups(groups, wanted)
 	return stack, groups, err
@@ -109,10 +112,6 @@ func (a *account) groups(ctx context.Context, name, wanted string) (*stacks.Depl
 
 func selectGroups(groups []stacks.Group, wanted string) ([]stacks.Group, error) {
 	return stacks.Select(groups, wanted, func(group stacks.Group) stacks.Group { return group })
-}
-
-func noRollouts(stack string) error {
-	return fmt.Errorf("stack %s has no group with a rollout: add one with NewRefreshingAutoScalingGroup or NewInstanceRefresh", stack)
 }
 
 func (a *account) store(group stacks.Group) store.Store {

@@ -57,7 +57,7 @@ func displayFor(asJSON bool) display {
 		text := view.Changes(previous, status, view.Screen{Width: 1 << 16})
 		previous = status
 		if status.Outcome != "" {
-			text += view.Ending(status, screen())
+			text += "\n" + view.Ending(status, screen())
 		}
 		if asJSON && text != "" {
 			return report.WriteJSON(os.Stdout, status, false)

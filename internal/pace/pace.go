@@ -2,6 +2,7 @@
 package pace
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -21,7 +22,7 @@ const (
 // Estimate is how long a rollout has left, not counting waits at gates.
 type Estimate struct {
 	Left time.Duration
-	// Rollouts counts the past ones that it rests on. With none, it rests on the group's settings.
+	// Rollouts counts the past ones that it rests on. With none, it rests on the group's settings and the batches so far.
 	Rollouts int
 }
 
@@ -57,6 +58,8 @@ func Of(r *spec.Rollout, group *rollout.Group, history []spec.Rollout, now time.
 	if len(timed) > 0 {
 		slices.Sort(timed)
 		perBatch = timed[len(timed)/2]
+	} else {
+		perBatch = max(perBatch, soFar(r, group))
 	}
 	left := perBatch * time.Duration(batches(r, group, group.Desired, r.Replaced()))
 	if r.OneRefresh && r.Replaced() == 0 {
@@ -72,6 +75,16 @@ func Of(r *spec.Rollout, group *rollout.Group, history []spec.Rollout, now time.
 		}
 	}
 	return Estimate{left, len(timed)}
+}
+
+// soFar is how long the rollout's own batches have taken, or zero if that cannot be told from its waits.
+func soFar(r *spec.Rollout, group *rollout.Group) time.Duration {
+	done := batches(r, group, group.Desired, 0) - batches(r, group, group.Desired, r.Replaced())
+	if done == 0 || slices.ContainsFunc(r.Waves[:r.Wave], func(wave spec.Wave) bool { return len(wave.Gates) > 0 }) {
+		return 0
+	}
+	working := cmp.Or(r.Progress.ReachedAt, r.Watch.ProgressAt).Sub(r.StartedAt) - pauses(r.Waves[:r.Wave])
+	return max(working, 0) / time.Duration(done)
 }
 
 // batches counts those that remain once some instances are replaced. No batch spans two waves.

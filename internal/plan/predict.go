@@ -47,6 +47,9 @@ func (p Planner) predict(ctx context.Context, s subject, facts report.Facts) (*p
 	if s.stack.Unreadable {
 		next.doubts = append(next.doubts, "everything: the nested stack's template changes, and is not in cdk.out")
 	}
+	for _, macro := range s.stack.After.Template.Macros() {
+		next.doubts = append(next.doubts, "everything: macro "+macro+" rewrites the template during the deploy")
+	}
 	if name := s.stack.After.Property(s.after.Legs[0], "Group"); name != s.group.Name {
 		next.doubt("whether the whole group is replaced", name)
 	}

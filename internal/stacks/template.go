@@ -4,8 +4,10 @@ package stacks
 import (
 	"bytes"
 	"encoding/json"
+	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/asgrefresh/asgrefresh/internal/spec"
 )
@@ -51,6 +53,21 @@ func ParseTemplate(data []byte) (*Template, error) {
 		return nil, err
 	}
 	return &template, nil
+}
+
+// Macros lists the template's transforms, apart from AWS's own, which leave groups and launch templates alone.
+func (t *Template) Macros() []string {
+	transforms, isList := t.Transform.([]any)
+	if !isList && t.Transform != nil {
+		transforms = []any{t.Transform}
+	}
+	var macros []string
+	for _, transform := range transforms {
+		if name := fmt.Sprint(transform); !strings.HasPrefix(name, "AWS::") {
+			macros = append(macros, name)
+		}
+	}
+	return macros
 }
 
 // Chain is one rollout's legs.

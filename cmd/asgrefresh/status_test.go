@@ -1,0 +1,61 @@
+package main
+
+import (
+	"strings"
+	"testing"
+	"time"
+	"unicode"
+
+	"github.com/asgrefresh/asgrefresh/internal/localcloud/ec2"
+	"github.com/asgrefresh/asgrefresh/internal/report"
+)
+
+func TestStatusShowsVersionsStaleInstancesAndHistory(t *testing.T) {
+	f := newFixture(t, app{}, app{script: "serve v2"}, app{script: "serve v2", tag: "web", freeze: true})
+	f.run("status", "Shop").expect(0, "Stack Shop: UPDATE_COMPLETE", "Web: 4 serving, 4 desired, 4 stale",
+		"v3 ami-0aaaaaaaaaaaaaaaa: 0 instances, 0 serving (target)", "v2 ami-0aaaaaaaaaaaaaaaa: 4 instances, 4 serving",
+		"4 instances: tags only: team", f.web().Instances()[0].ID,
+		"frozen, 4 instances left stale", "release succeeded, 4 of 4 replaced", "group created")
+
+	status := decode[report.Status](t, f.run("status", "Shop", "--json", "--history", "1", "--group", f.web().Name).expect(0).stdout)
+	if group := status.Groups[0]; group.Stale != 4 || len(group.Instances) != 4 || len(group.Rollouts) != 1 || !status.Time.Equal(f.Now().Truncate(time.Second)) {
+		t.Errorf("status is %+v at %s", status, f.Now())
+	}
+}
+
+func TestGroupsAreFoundInNestedStacks(t *testing.T) {
+	f := newFixture(t, app{nested: true, second: true})
+	f.run("status", "Shop").expect(0, "Tier/Jobs: 4 serving", "Tier/Web: 4 serving")
+	for _, wanted := range []string{"Tier/Web", "Web"} {
+		if out := f.run("status", "Shop", "--group", wanted).expect(0, "Tier/Web:"); strings.Contains(out.stdout, "Tier/Jobs") {
+			t.Errorf("--group %s shows another group", wanted)
+		}
+	}
+	f.run("status", "Shop", "--group", "Api").expectError(`no group "Api"`, "Tier/Jobs, Tier/Web")
+}
+
+func TestExplainShowsEvidenceWithoutControlCharacters(t *testing.T) {
+	f := newFixture(t, app{})
+	f.run("explain", "Shop").expect(0, "Web: no failure")
+
+	f.EC2.Behave = func(launch ec2.Launch) ec2.Behaviour {
+		behaviour := ec2.FromUserData(launch)
+		behaviour.ConsoleOutput = "[\x1b[0;31mFAILED\x1b[0m] Failed to start nginx\r\n\x1b]0;title\x07\x1b[2Jbell\a \u009b1m\u202eend\x7f\r\n"
+		return behaviour
+	}
+	f.deploy(app{script: broken})
+	text := f.run("explain", "Shop").expect(0, "Web: release", "(InstancesUnhealthy)", "change user data", "cause", "instance i-", "fix",
+		"since rollback succeeded", "Scaling activities", "Console output of i-", "| [FAILED] Failed to start nginx | bell end").stdout
+	evidence := decode[report.Explanation](t, f.run("explain", "Shop", "--json").expect(0).stdout).Groups[0].Evidence
+	if got := strings.Join(evidence.Console, "|"); got != "[FAILED] Failed to start nginx|bell end" {
+		t.Errorf("the console in JSON is %q", got)
+	}
+	expectPrintable(t, text)
+}
+
+func expectPrintable(t *testing.T, text string) {
+	t.Helper()
+	if strings.ContainsFunc(text, func(r rune) bool { return r != '\n' && !unicode.IsGraphic(r) }) {
+		t.Errorf("a control character is in %q", text)
+	}
+}

@@ -30,8 +30,8 @@ func handlerPackage() string {
 
 // buildHandler compiles the handler into dir, from the module of the working directory. The binary
 // keeps its build id, which is reproducible, so the next synth finds it up to date and links nothing.
-func buildHandler(dir string, notices io.Writer) (builtHandler, error) {
-	notice := time.AfterFunc(slowBuild, func() {
+func buildHandler(dir string, notices io.Writer, noticeAfter time.Duration) (builtHandler, error) {
+	notice := time.AfterFunc(noticeAfter, func() {
 		fmt.Fprintln(notices, "asgrefresh: compiling the rollout handler for linux/arm64. This takes a minute or two the first time; Go caches the result.")
 	})
 	defer notice.Stop()

@@ -36,7 +36,7 @@ func startHandlerCode(stack awscdk.Stack, prebuilt awslambda.Code) *handlerCode 
 		return &handlerCode{await: func() (builtHandler, error) { return writeStub(filepath.Join(outdir, ".asgrefresh-stub")) }}
 	}
 	build, started := builds.LoadOrStore(outdir, sync.OnceValues(func() (builtHandler, error) {
-		return buildHandler(filepath.Join(outdir, ".asgrefresh-handler"), os.Stderr)
+		return buildHandler(filepath.Join(outdir, ".asgrefresh-handler"), os.Stderr, slowBuild)
 	}))
 	await := build.(func() (builtHandler, error))
 	if !started {

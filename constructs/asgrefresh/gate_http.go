@@ -28,7 +28,7 @@ type HttpGateProps struct {
 	// ExpectedText must appear in the body.
 	// Default: the body is not looked at.
 	ExpectedText *string
-	// Timeout is how long the instances have to give the expected answer.
+	// Timeout is how long an instance may give no answer, or 502 to 504. Any other wrong answer fails at once.
 	// Default: 10 minutes.
 	Timeout awscdk.Duration
 	// Vpc is where the requests come from.

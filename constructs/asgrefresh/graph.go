@@ -88,9 +88,22 @@ func (g *graph) add(resource awscdk.CfnResource, path string) {
 	g.byPath[path] = n
 }
 
+// resolvedProperties goes through an inspector, which keeps the properties in Node until they are
+// resolved. On a round trip through Go, a lazy value inside a plain object loses its identity.
 func resolvedProperties(resource awscdk.CfnResource) map[string]any {
-	properties, _ := resource.Stack().Resolve(resource.CfnProperties()).(map[string]any)
-	return properties
+	inspectable, generated := resource.(awscdk.IInspectable)
+	if !generated {
+		properties, _ := resource.Stack().Resolve(resource.CfnProperties()).(map[string]any)
+		return properties
+	}
+	inspector := awscdk.NewTreeInspector()
+	inspectable.Inspect(inspector)
+	type inspection struct {
+		Attributes struct {
+			Properties map[string]any `json:"aws:cdk:cloudformation:props"`
+		}
+	}
+	return convert[inspection](resource.Stack().Resolve(inspector)).Attributes.Properties
 }
 
 func (g *graph) collapse(nested awscdk.Stack) {

@@ -15,7 +15,7 @@ import (
 // launch is what the group is told to launch. Its tokens are unresolved, so that they can still cross stacks.
 type launch struct {
 	spec.Launch
-	// requirements are those of attribute-based overrides, resolved.
+	// requirements are those of attribute-based overrides.
 	requirements []any
 }
 
@@ -52,7 +52,7 @@ func (r *rollout) addMixedPolicy(l *launch, value any) {
 			l.InstanceTypes = append(l.InstanceTypes, *override.InstanceType)
 		}
 		if override.InstanceRequirements != nil {
-			l.requirements = append(l.requirements, r.stack.Resolve(override.InstanceRequirements))
+			l.requirements = append(l.requirements, override.InstanceRequirements)
 		}
 		if override.LaunchTemplateSpecification != nil {
 			r.addTemplate(l, overrideProp+".LaunchTemplate", override.LaunchTemplateSpecification)

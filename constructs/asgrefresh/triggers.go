@@ -70,7 +70,7 @@ func (r *rollout) outsideTriggers(graph *graph, group *node) map[string]string {
 	}
 	// The handler cannot tell whether a running instance still meets the requirements.
 	if requirements := r.launch.requirements; len(requirements) > 0 {
-		text := asJSON(requirements)
+		text := asJSON(r.stack.Resolve(requirements))
 		triggers[requirementsTrigger] = digest(text)
 		if strings.Contains(text, `"Ref"`) || strings.Contains(text, `"Fn::`) {
 			triggers[requirementsTrigger] = *r.stack.ToJsonString(requirements, nil)

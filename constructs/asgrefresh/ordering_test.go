@@ -1,0 +1,134 @@
+package asgrefresh_test
+
+import (
+	"testing"
+
+	"github.com/aws/aws-cdk-go/awscdk/v2"
+	"github.com/aws/aws-cdk-go/awscdk/v2/awsautoscaling"
+	"github.com/aws/aws-cdk-go/awscdk/v2/awscloudwatch"
+	"github.com/aws/aws-cdk-go/awscdk/v2/awsec2"
+	elb "github.com/aws/aws-cdk-go/awscdk/v2/awselasticloadbalancingv2"
+	"github.com/aws/aws-cdk-go/awscdk/v2/awssns"
+	"github.com/aws/constructs-go/constructs/v10"
+
+	"github.com/asgrefresh/asgrefresh/constructs/asgrefresh"
+)
+
+const (
+	listenerType = "AWS::ElasticLoadBalancingV2::Listener"
+	hookType     = "AWS::AutoScaling::LifecycleHook"
+)
+
+func addHook(group awsautoscaling.AutoScalingGroup, id string) awsautoscaling.LifecycleHook {
+	return group.AddLifecycleHook(&id, &awsautoscaling.BasicLifecycleHookProps{LifecycleTransition: awsautoscaling.LifecycleTransition_INSTANCE_TERMINATING})
+}
+
+func TestRolloutWaitsForWhatNewInstancesNeed(t *testing.T) {
+	s := newSite(t, nil)
+	s.vpc = awsec2.NewVpc(s.Stack, str("Network"), nil)
+	group := s.web(options{})
+	s.balance(group).Node().DefaultChild().Node().AddDependency(group)
+	addHook(group, "Drain")
+	group.AddWarmPool(nil)
+	s.vpc.AddGatewayEndpoint(str("S3"), &awsec2.GatewayVpcEndpointOptions{Service: awsec2.GatewayVpcEndpointAwsService_S3()})
+	database := awsec2.SecurityGroup_FromSecurityGroupId(s.Stack, str("Database"), str("sg-0123456789abcdef0"), nil)
+	database.Connections().AllowFrom(group, awsec2.Port_POSTGRES(), nil)
+	addHook(s.stock("Unrelated", groupProps{}), "Drain")
+	tpl := synth(t, s.Stack)
+
+	tpl.wantWaitsForAll("WebRolloutLeg1", listenerType, "AWS::AutoScaling::WarmPool", "AWS::EC2::Route", "AWS::EC2::VPCEndpoint",
+		"AWS::EC2::SecurityGroupIngress", "AWS::EC2::SecurityGroupEgress")
+	if !tpl.waitsFor("WebRolloutLeg1", "WebLifecycleHookDrain") || tpl.waitsFor("WebRolloutLeg1", "UnrelatedLifecycleHookDrain") {
+		t.Errorf("it should wait for its own hook only: %v", tpl.get("WebRolloutLeg1").DependsOn)
+	}
+}
+
+func TestRolloutWaitsForRulesOfAnImportedSecurityGroup(t *testing.T) {
+	s := newSite(t, nil)
+	shared := awsec2.SecurityGroup_FromSecurityGroupId(s.Stack, str("Shared"), str("sg-0123456789abcdef0"), nil)
+	s.group("Web", groupProps{SecurityGroup: shared}, options{})
+	shared.AddIngressRule(awsec2.Peer_Ipv4(str("10.0.0.0/8")), awsec2.Port_HTTP(), nil, nil)
+	synth(t, s.Stack).wantWaitsForAll("WebRolloutLeg1", "AWS::EC2::SecurityGroupIngress")
+}
+
+func TestWhatWaitsForTheRolloutIsNotWaitedFor(t *testing.T) {
+	for name, hold := range map[string]func(site, asgrefresh.InstanceRefresh, elb.ApplicationListener){
+		"by a construct dependency": func(_ site, rollout asgrefresh.InstanceRefresh, listener elb.ApplicationListener) {
+			listener.Node().DefaultChild().Node().AddDependency(rollout)
+		},
+		"by a dependency on one leg": func(_ site, rollout asgrefresh.InstanceRefresh, listener elb.ApplicationListener) {
+			listener.Node().DefaultChild().Node().AddDependency(rollout.Node().FindChild(str("Leg2")))
+		},
+		"through a token and a resource dependency": func(s site, rollout asgrefresh.InstanceRefresh, listener elb.ApplicationListener) {
+			topic := awssns.NewCfnTopic(s.Stack, str("Topic"), &awssns.CfnTopicProps{DisplayName: rollout.Outcome()})
+			listener.Node().DefaultChild().(awscdk.CfnResource).AddResourceDependency(topic, nil)
+		},
+		"through a lazy value deep in a property": func(s site, rollout asgrefresh.InstanceRefresh, listener elb.ApplicationListener) {
+			template := s.template("Other")
+			awscdk.Tags_Of(template).Add(str("outcome"), rollout.Outcome(), nil)
+			resource := template.Node().DefaultChild().(awsec2.CfnLaunchTemplate)
+			resource.SetTagSpecifications([]any{})
+			listener.Node().DefaultChild().Node().AddDependency(resource)
+		},
+		"through a nested stack": func(s site, rollout asgrefresh.InstanceRefresh, listener elb.ApplicationListener) {
+			nested := awscdk.NewNestedStack(s.Stack, str("Nested"), nil)
+			topic := awssns.NewCfnTopic(nested, str("Topic"), &awssns.CfnTopicProps{DisplayName: rollout.Outcome()})
+			listener.AddAction(str("Default"), &elb.AddApplicationActionProps{Action: elb.ListenerAction_AuthenticateOidc(&elb.AuthenticateOidcOptions{
+				AuthorizationEndpoint: str("https://example.com"), TokenEndpoint: str("https://example.com"), UserInfoEndpoint: str("https://example.com"),
+				Issuer: str("https://example.com"), ClientId: topic.AttrTopicName(), ClientSecret: awscdk.SecretValue_SecretsManager(str("oidc"), nil),
+				Next: elb.ListenerAction_Forward(&[]elb.IApplicationTargetGroup{listener.Node().FindChild(str("TargetsGroup")).(elb.IApplicationTargetGroup)}, nil),
+			}), RemoveSuffix: yes})
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newSite(t, nil)
+			group := s.web(options{})
+			addHook(group, "Drain")
+			hold(s, group.Rollout(), s.balance(group))
+			tpl := synth(t, s.Stack)
+			tpl.wantWaitsForAll("WebRolloutLeg1", hookType)
+			if !tpl.waitsFor("BalancerHttp", "WebRolloutLeg1") {
+				t.Error("the listener does not wait for the rollout")
+			}
+		})
+	}
+}
+
+func TestOneGroupWaitsForAnothersRollout(t *testing.T) {
+	s := newSite(t, nil)
+	back, front := s.group("Back", groupProps{}, options{}), s.group("Front", groupProps{}, options{})
+	front.Node().AddDependency(back.Rollout())
+	front.Connections().AllowFrom(back, awsec2.Port_HTTP(), nil)
+
+	smoke := s.function("Smoke")
+	smoke.AddEnvironment(str("GROUP"), front.AutoScalingGroupName(), nil)
+	front.Rollout().AddGate(num(1), asgrefresh.NewCheckGate(str("smoke"), &asgrefresh.CheckGateProps{Function: smoke}))
+	front.Rollout().AddGate(num(1), asgrefresh.NewHttpGate(str("http"), nil))
+	busy := awscloudwatch.NewMetric(&awscloudwatch.MetricProps{
+		Namespace: str("AWS/EC2"), MetricName: str("CPUUtilization"), DimensionsMap: &map[string]*string{"AutoScalingGroupName": front.AutoScalingGroupName()},
+	})
+	front.Rollout().AddAlarm(busy.CreateAlarm(front, str("Busy"), &awscloudwatch.CreateAlarmOptions{Threshold: num(90), EvaluationPeriods: num(1)}))
+
+	if tpl := synth(t, s.Stack); !tpl.waitsFor("FrontASG", "BackRollout") {
+		t.Error("the front group does not wait")
+	}
+}
+
+// rollEverything is an aspect that adds a rollout to every group.
+type rollEverything struct{}
+
+func (*rollEverything) Visit(node constructs.IConstruct) {
+	if group, ok := node.(awsautoscaling.AutoScalingGroup); ok {
+		asgrefresh.NewInstanceRefresh(group.Stack(), str(*group.Node().Id()+"Roll"), &asgrefresh.InstanceRefreshProps{AutoScalingGroup: group})
+	}
+}
+
+func TestAnAspectCanAddRollouts(t *testing.T) {
+	s := newSite(t, nil)
+	awscdk.Aspects_Of(s.Stack).Add(&rollEverything{}, nil)
+	s.stock("Workers", groupProps{})
+	s.balance(s.stock("Web", groupProps{}))
+	tpl := synth(t, s.Stack)
+	tpl.wantWaitsForAll("WebRollLeg1", listenerType)
+	wantJSON(t, tpl.get("WorkersRoll").Properties["Group"], `{"Ref": "WorkersASG"}`)
+}

@@ -189,10 +189,10 @@ func digestOf(field string, value any) (string, bool) {
 }
 
 func fieldName(field string) string {
-	switch {
-	case field == "imageId":
+	switch field {
+	case "imageId":
 		return "image"
-	case field == "userData":
+	case "userData":
 		return "user data"
 	default:
 		return strings.Replace(report.Reasons([]string{field})[0], "tags only:", "tag", 1)

@@ -33,6 +33,15 @@ cloud: $(CDK)
 	@go build -buildvcs=false -o .tools/bin/ ./internal/cmd/cloud
 	@.tools/bin/cloud -env-file "$(CURDIR)/.tools/cloud.env" $(CLOUD_FLAGS)
 
+.PHONY: install-test install-test-full
+
+install-test:
+	go test -tags install -count=1 -timeout 30m -short -v ./internal/install
+
+# Also compiles the app itself from its vendor directory, which no build cache helps with.
+install-test-full:
+	go test -tags install -count=1 -timeout 30m -v ./internal/install
+
 $(CDK): package-lock.json
 	npm ci --no-audit --no-fund
 	@touch $@

@@ -9,6 +9,7 @@ import (
 	"net/http/httptest"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 
@@ -117,14 +118,45 @@ func (n instanceNetwork) RoundTrip(request *http.Request) (*http.Response, error
 	return response.Result(), nil
 }
 
-// Approval is a request for a decision, as the command in its notification spells it out.
-type Approval struct{ Group, Table, Ticket string }
+// Approval is a request for a decision.
+type Approval struct {
+	// Group, Table and Ticket are as the command in the notification spells them out.
+	Group, Table, Ticket string
+	Gate                 string
+	Event                gate.Event
+}
 
-// ApprovalIn reads a notification.
-func ApprovalIn(message sns.Message) Approval {
+// approverDelay is how often the approver reads their mail.
+const approverDelay = 5 * time.Second
+
+// OnApproval calls approver for each notification from now on, with the world unlocked.
+func (s *Scenario) OnApproval(approver func(Approval)) {
+	read := len(s.SNS.Messages())
+	var look func()
+	look = func() {
+		for read < len(s.SNS.Messages()) {
+			approval := s.approvalIn(s.SNS.Messages()[read])
+			read++
+			s.note(approval.Group, "gate "+approval.Gate+" asks for approval", "")
+			s.World.Unlocked(func() { approver(approval) })
+		}
+		s.After(approverDelay, look)
+	}
+	s.After(approverDelay, look)
+}
+
+func (s *Scenario) approvalIn(message sns.Message) Approval {
 	words := strings.Fields(message.Body)
 	flag := func(name string) string { return strings.Trim(words[slices.Index(words, name)+1], "'") }
-	return Approval{flag("--group"), flag("--table"), flag("--ticket")}
+	approval := Approval{Group: flag("--group"), Table: flag("--table"), Ticket: flag("--ticket")}
+	approval.Event.Group = approval.Group
+	if record := s.Record(approval.Group); record != nil && record.Rollout.Wave < len(record.Rollout.Waves) {
+		rollout := record.Rollout
+		approval.Event.Rollout, approval.Event.Attempt = rollout.ID, 1
+		approval.Event.Step = gate.Step{Number: rollout.Wave + 1, Percent: int(rollout.Waves[rollout.Wave].Percent)}
+	}
+	approval.Gate = s.gateName("", approval.Event)
+	return approval
 }
 
 // Decide writes a decision as the command would, with the given credentials. The world must be unlocked.

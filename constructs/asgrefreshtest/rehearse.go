@@ -1,0 +1,135 @@
+package asgrefreshtest
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/aws/aws-cdk-go/awscdk/v2"
+
+	"github.com/asgrefresh/asgrefresh/customresource/gate"
+	"github.com/asgrefresh/asgrefresh/internal/localcloud/cloudformation"
+	"github.com/asgrefresh/asgrefresh/internal/scenario"
+	"github.com/asgrefresh/asgrefresh/internal/spec"
+)
+
+// Release says how the instances that a change brings in behave. The zero value is a good release.
+type Release struct {
+	// BootTime runs from an instance's launch until its application is up.
+	// Default: 90 seconds, as for the old instances.
+	BootTime time.Duration
+	// NeverHealthy boots, but the application never works.
+	NeverHealthy bool
+	// FailsToLaunch is an image that does not exist.
+	FailsToLaunch bool
+	// FailsReadiness is a boot script that fails, and so abandons any launch hook.
+	FailsReadiness bool
+	// FiresAlarms keeps the rollout's alarms firing while a new instance is up.
+	FiresAlarms bool
+	// Gate answers for every gate, by name. For an approval, pass approves, fail rejects
+	// and not-yet leaves it undecided; its event lists no instances.
+	// Default: all pass.
+	Gate func(name string, event gate.Event) gate.Answer
+}
+
+// Outcome is how a rehearsed deploy ended.
+type Outcome string
+
+const (
+	// Succeeded is a green deploy, also one that changed nothing.
+	Succeeded Outcome = "Succeeded"
+	// RolledBack is a deploy that failed and was undone.
+	RolledBack Outcome = "RolledBack"
+	// RollbackFailed is a deploy that failed and left the stack in UPDATE_ROLLBACK_FAILED.
+	RollbackFailed Outcome = "RollbackFailed"
+)
+
+// Figures measure a deploy, its rollback included.
+type Figures struct {
+	// LowestServing is the least capacity that served at any moment.
+	LowestServing int
+	// Replaced counts the old instances that were taken out.
+	Replaced int
+}
+
+// Rehearsal is what a deploy did in the simulation.
+type Rehearsal struct {
+	// Outcome is how it ended.
+	Outcome Outcome
+	// Reason is the failed resource's stack event, or empty.
+	Reason string
+	// Duration is in simulated time, and includes the rollback.
+	Duration time.Duration
+	// Figures are the sums over Groups.
+	Figures
+	// Groups holds each group that has a rollout, by its path within its stack.
+	Groups map[string]Figures
+	// Notes say what the rollouts skipped or could not test.
+	Notes []string
+	// Timeline is what happened, a line at a time, for people to read.
+	Timeline string
+	// Inert lists the types of the stack's resources that the simulation does not model. They always succeed.
+	Inert []string
+}
+
+// Rehearse deploys before to a simulation of AWS, lets its instances come up, and then deploys after with
+// the real handler. Each stack comes from its own [NewApp], and brings the stacks that it depends on.
+// A deploy that fails is a result. An error means that the rehearsal could not take place.
+func Rehearse(before, after awscdk.Stack, release Release) (Rehearsal, error) {
+	old, next, err := synthesizeBoth(before, after)
+	if err != nil {
+		return Rehearsal{}, err
+	}
+	stage := newStage(old)
+	created, err := stage.deploy(old)
+	if err == nil && !created.Status.Green() {
+		err = fmt.Errorf("it ended %s: %s", created.Status, created.Reason)
+	}
+	if err != nil {
+		return Rehearsal{}, fmt.Errorf("deploying the stack before the change: %w", err)
+	}
+	stage.RunFor(comeUpTime)
+	stage.introduce(release)
+	began := stage.Now()
+	result, err := stage.deploy(next)
+	if err != nil {
+		return Rehearsal{}, fmt.Errorf("deploying the stack after the change: %w", err)
+	}
+	return report(result, began, stage.CloudFormation.Stack(next.name)), nil
+}
+
+// comeUpTime covers the old instances' boot and health checks.
+const comeUpTime = time.Hour
+
+func report(result scenario.Result, began time.Time, stack *cloudformation.Stack) Rehearsal {
+	rehearsal := Rehearsal{Outcome: Succeeded, Reason: result.Reason, Duration: result.Duration, Timeline: result.Timeline.String(), Groups: map[string]Figures{}}
+	switch result.Status {
+	case cloudformation.UpdateRollbackComplete, cloudformation.RollbackComplete:
+		rehearsal.Outcome = RolledBack
+	case cloudformation.UpdateRollbackFailed, cloudformation.RollbackFailed:
+		rehearsal.Outcome = RollbackFailed
+	}
+	for _, group := range result.Groups {
+		if group.Path == "" || group.Deleted() {
+			continue
+		}
+		figures := Figures{LowestServing: group.LowestServing}
+		for _, instance := range group.Replaced {
+			if instance.Launched.At.Before(began) {
+				figures.Replaced++
+			}
+		}
+		rehearsal.Groups[group.Path] = figures
+		rehearsal.LowestServing += figures.LowestServing
+		rehearsal.Replaced += figures.Replaced
+		if notes := group.Data[spec.AttrNotes]; notes != "" {
+			rehearsal.Notes = append(rehearsal.Notes, group.Path+": "+notes)
+		}
+	}
+	for _, resource := range stack.Inert() {
+		rehearsal.Inert = append(rehearsal.Inert, resource.Type)
+	}
+	slices.Sort(rehearsal.Inert)
+	rehearsal.Inert = slices.Compact(rehearsal.Inert)
+	return rehearsal
+}

@@ -1,0 +1,109 @@
+package asgrefreshtest_test
+
+import (
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/aws/aws-cdk-go/awscdk/v2"
+	"github.com/aws/aws-cdk-go/awscdk/v2/awscloudwatch"
+	"github.com/aws/aws-cdk-go/awscdk/v2/awslambda"
+	"github.com/aws/aws-cdk-go/awscdk/v2/awssns"
+
+	"github.com/asgrefresh/asgrefresh/constructs/asgrefresh"
+	"github.com/asgrefresh/asgrefresh/constructs/asgrefreshtest"
+	"github.com/asgrefresh/asgrefresh/customresource/gate"
+	"github.com/asgrefresh/asgrefresh/internal/fixture"
+)
+
+// guarded has an alarm and one gate of each kind, all imported where they can be, and a parameter with no default.
+func guarded(release string) awscdk.Stack {
+	s := fixture.NewStack(asgrefreshtest.NewApp(nil), "Shop")
+	awscdk.NewCfnParameter(s.Stack, new("Required"), nil)
+	arn := func(service, resource string) *string {
+		return s.FormatArn(&awscdk.ArnComponents{Service: &service, Resource: &resource})
+	}
+	rollout := s.Web(asgrefresh.RefreshOptions{Triggers: &map[string]*string{"release": &release}}).Rollout()
+	rollout.AddAlarm(awscloudwatch.Alarm_FromAlarmName(s.Stack, new("Errors"), new("errors")))
+	rollout.AddGate(new(1.0), asgrefresh.NewHttpGate(new("smoke"), nil))
+	rollout.AddGate(new(1.0), asgrefresh.NewApprovalGate(new("sign-off"), &asgrefresh.ApprovalGateProps{
+		Topic: awssns.Topic_FromTopicArn(s.Stack, new("Topic"), arn("sns", "releases")), Timeout: fixture.Duration(5 * time.Minute),
+	}))
+	rollout.AddGate(new(100.0), asgrefresh.NewCheckGate(new("orders"), &asgrefresh.CheckGateProps{
+		Function: awslambda.Function_FromFunctionName(s.Stack, new("Orders"), new("orders")),
+	}))
+	return s.Stack
+}
+
+func answering(name string, verdict gate.Verdict) asgrefreshtest.Release {
+	return asgrefreshtest.Release{Gate: func(asked string, _ gate.Event) gate.Answer {
+		if asked == name {
+			return gate.Answer{Verdict: verdict, Reason: "as told"}
+		}
+		return gate.Answer{Verdict: gate.Pass}
+	}}
+}
+
+func TestEachWayForAReleaseToBehave(t *testing.T) {
+	before, after := guarded("v1"), guarded("v2")
+	for name, test := range map[string]struct {
+		release  asgrefreshtest.Release
+		reason   string
+		replaced int
+	}{
+		"good":             {asgrefreshtest.Release{}, "", 4},
+		"slow":             {asgrefreshtest.Release{BootTime: 10 * time.Minute}, "InstancesUnhealthy", 0},
+		"unlaunchable":     {asgrefreshtest.Release{FailsToLaunch: true}, "LaunchFailed", 0},
+		"alarming":         {asgrefreshtest.Release{FiresAlarms: true}, "alarm errors fired", 0},
+		"fails the smoke":  {answering("smoke", gate.Fail), "gate smoke failed the release. Message: as told", 1},
+		"rejected":         {answering("sign-off", gate.Fail), "gate sign-off was rejected", 1},
+		"never approved":   {answering("sign-off", gate.NotYet), "GateTimedOut", 1},
+		"fails at the end": {answering("orders", gate.Fail), "gate orders failed", 4},
+	} {
+		got, err := asgrefreshtest.Rehearse(before, after, test.release)
+		if err != nil {
+			t.Fatalf("%s: %v", name, err)
+		}
+		want := asgrefreshtest.RolledBack
+		if test.reason == "" {
+			want = asgrefreshtest.Succeeded
+		}
+		figures := asgrefreshtest.Figures{LowestServing: 4, Replaced: test.replaced}
+		if got.Outcome != want || !strings.Contains(got.Reason, test.reason) || got.Figures != figures || got.Groups["Web"] != figures {
+			t.Errorf("%s: %s with %+v, want %s with %+v and %q\n%s", name, got.Outcome, got.Figures, want, figures, test.reason, got.Timeline)
+		}
+		if !slices.Contains(got.Inert, "AWS::EC2::SecurityGroup") || slices.Contains(got.Inert, "AWS::AutoScaling::AutoScalingGroup") {
+			t.Errorf("%s: the inert types are %v", name, got.Inert)
+		}
+	}
+	if got, err := asgrefreshtest.Rehearse(before, before, asgrefreshtest.Release{NeverHealthy: true}); err != nil || got.Outcome != asgrefreshtest.Succeeded || got.Replaced != 0 {
+		t.Errorf("no change: %+v, %v", got, err)
+	}
+}
+
+func TestRehearsalThatCannotTakePlaceSaysWhy(t *testing.T) {
+	shop := awscdk.NewStack(asgrefreshtest.NewApp(nil), new("Shop"), nil)
+	nested := awscdk.NewNestedStack(shop, new("Inner"), nil)
+	for fix, after := range map[string]awscdk.Stack{
+		"give the stack before and after": nil,
+		"give both the same id":           awscdk.NewStack(asgrefreshtest.NewApp(nil), new("Other"), nil),
+		"asgrefreshtest.NewApp":           awscdk.NewStack(awscdk.NewApp(nil), new("Shop"), nil),
+		"give the top-level stack":        nested,
+	} {
+		if _, err := asgrefreshtest.Rehearse(shop, after, asgrefreshtest.Release{}); err == nil || !strings.Contains(err.Error(), fix) {
+			t.Errorf("got %v, want %q", err, fix)
+		}
+	}
+}
+
+func BenchmarkRehearse(b *testing.B) {
+	before, after := shopStack("v1"), shopStack("v2")
+	asgrefreshtest.Snapshot(before)
+	asgrefreshtest.Snapshot(after)
+	for b.Loop() {
+		if got, err := asgrefreshtest.Rehearse(before, after, asgrefreshtest.Release{}); err != nil || got.Replaced != 10 {
+			b.Fatalf("%+v, %v", got, err)
+		}
+	}
+}

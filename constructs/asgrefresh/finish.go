@@ -3,6 +3,7 @@ package asgrefresh
 import (
 	"cmp"
 	"fmt"
+	"strings"
 
 	"github.com/aws/aws-cdk-go/awscdk/v2"
 	"github.com/aws/constructs-go/constructs/v10"
@@ -70,7 +71,7 @@ func (r *rollout) finish(graph *graph) {
 		StateMachine: *r.shared.stateMachine.Ref(),
 		Table:        *r.shared.table.Ref(),
 		Group:        *r.cfnGroup.Ref(),
-		Name:         r.groupPath()[len(pathOf(r.stack))+1:],
+		Name:         strings.TrimSuffix(strings.TrimPrefix(pathOf(r.group), pathOf(r.stack)+"/"), "/Default"),
 		Legs:         spec.Number(len(r.legs)),
 		Launch:       r.launch.Launch,
 		Triggers:     r.outsideTriggers(graph, group),

@@ -51,6 +51,9 @@ func (r *rollout) addMixedPolicy(l *launch, value any) {
 		if override.InstanceType != nil {
 			l.InstanceTypes = append(l.InstanceTypes, *override.InstanceType)
 		}
+		if override.ImageId != nil {
+			l.Images = append(l.Images, *override.ImageId)
+		}
 		if override.InstanceRequirements != nil {
 			l.requirements = append(l.requirements, override.InstanceRequirements)
 		}

@@ -64,7 +64,7 @@ type Rehearsal struct {
 	Figures
 	// Groups holds each group that has a rollout, by its path within its stack.
 	Groups map[string]Figures
-	// Notes say what the rollouts skipped or could not test.
+	// Notes say what the rollouts skipped or could not test, and if a fleet did not serve even before the change.
 	Notes []string
 	// Timeline is what happened, a line at a time, for people to read.
 	Timeline string
@@ -89,13 +89,16 @@ func Rehearse(before, after awscdk.Stack, release Release) (Rehearsal, error) {
 		return Rehearsal{}, fmt.Errorf("deploying the stack before the change: %w", err)
 	}
 	stage.RunFor(comeUpTime)
+	shortfalls := stage.shortfalls()
 	stage.introduce(release)
 	began := stage.Now()
 	result, err := stage.deploy(next)
 	if err != nil {
 		return Rehearsal{}, fmt.Errorf("deploying the stack after the change: %w", err)
 	}
-	return report(result, began, stage.CloudFormation.Stack(next.name)), nil
+	rehearsal := report(result, began, stage.CloudFormation.Stack(next.name))
+	rehearsal.Notes = append(shortfalls, rehearsal.Notes...)
+	return rehearsal, nil
 }
 
 // comeUpTime covers the old instances' boot and health checks.

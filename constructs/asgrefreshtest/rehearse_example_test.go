@@ -52,6 +52,7 @@ func shopStack(release string) awscdk.Stack {
 			Port:                jsii.Number(80),
 			Targets:             &[]elb.IApplicationLoadBalancerTarget{web},
 			DeregistrationDelay: awscdk.Duration_Seconds(jsii.Number(30)),
+			HealthCheck:         &elb.HealthCheck{HealthyThresholdCount: jsii.Number(2)},
 		})
 	return stack
 }

@@ -20,11 +20,11 @@ import (
 // guarded has an alarm and one gate of each kind, all imported where they can be, and a parameter with no default.
 func guarded(release string) awscdk.Stack {
 	s := fixture.NewStack(asgrefreshtest.NewApp(nil), "Shop")
-	awscdk.NewCfnParameter(s.Stack, new("Required"), nil)
+	required := awscdk.NewCfnParameter(s.Stack, new("Required"), nil).ValueAsString()
 	arn := func(service, resource string) *string {
 		return s.FormatArn(&awscdk.ArnComponents{Service: &service, Resource: &resource})
 	}
-	rollout := s.Web(asgrefresh.RefreshOptions{Triggers: &map[string]*string{"release": &release}}).Rollout()
+	rollout := s.Web(asgrefresh.RefreshOptions{Triggers: &map[string]*string{"release": &release, "required": required}}).Rollout()
 	rollout.AddAlarm(awscloudwatch.Alarm_FromAlarmName(s.Stack, new("Errors"), new("errors")))
 	rollout.AddGate(new(1.0), asgrefresh.NewHttpGate(new("smoke"), nil))
 	rollout.AddGate(new(1.0), asgrefresh.NewApprovalGate(new("sign-off"), &asgrefresh.ApprovalGateProps{

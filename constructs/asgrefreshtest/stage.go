@@ -2,6 +2,7 @@ package asgrefreshtest
 
 import (
 	"encoding/json"
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -91,6 +92,17 @@ func (s *stage) provideImports(leg *scenario.Leg) {
 			}
 		}
 	}
+}
+
+// shortfalls explains a rehearsal whose lowest serving capacity is not the change's doing.
+func (s *stage) shortfalls() (notes []string) {
+	for _, group := range s.AutoScaling.Groups() {
+		if group.Serving() < group.Desired() {
+			notes = append(notes, fmt.Sprintf("%s: only %d of %d served before the change; does the grace period cover a 90 s boot and the health checks after it?",
+				group.LogicalID, group.Serving(), group.Desired()))
+		}
+	}
+	return notes
 }
 
 // introduce makes what is deployed from now on behave as the release.

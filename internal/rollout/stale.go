@@ -90,6 +90,9 @@ func (j Judge) differences(instance Instance, choice Choice) []string {
 	if choice.ImageID != "" && choice.ImageID != cmp.Or(instance.ImageID, has.ImageID) {
 		why = append(why, "image -> "+choice.ImageID)
 	}
+	if choice.ImageID == "" && instance.ImageID != "" && len(why) == 0 && strings.HasPrefix(wants.ImageID, "ami-") && instance.ImageID != wants.ImageID {
+		why = append(why, "image "+instance.ImageID+" -> "+wants.ImageID)
+	}
 	return why
 }
 
@@ -174,13 +177,16 @@ func (t Target) pinnedTo(launch spec.Launch) bool {
 
 // shows tells whether the group has all the launch settings that the template gives it.
 func (t Target) shows(launch spec.Launch) bool {
-	var types []string
+	var types, images []string
 	for _, choice := range t.Choices {
 		if choice.InstanceType != "" {
 			types = append(types, choice.InstanceType)
 		}
+		if choice.ImageID != "" {
+			images = append(images, choice.ImageID)
+		}
 	}
-	return t.pinnedTo(launch) && sameSet(types, launch.InstanceTypes) && t.PlacementGroup == launch.PlacementGroup &&
+	return t.pinnedTo(launch) && sameSet(types, launch.InstanceTypes) && sameSet(images, launch.Images) && t.PlacementGroup == launch.PlacementGroup &&
 		(len(launch.Subnets) == 0 || sameSet(t.Subnets, launch.Subnets))
 }
 

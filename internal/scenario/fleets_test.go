@@ -56,7 +56,8 @@ var kinds = map[string]kind{
 	"spot": {size: 8, build: func(s *fixture.Stack) {
 		s.Web(options{}, mixed(newTemplate(s, "Template"), ofTypes("m5.large", "m6i.large", "m7i.large")...))
 	}},
-	"weights and per-override templates": {size: 12, build: func(s *fixture.Stack) {
+	// When a replacement is heavier than what it replaces, the group itself scales in by the difference.
+	"weights and per-override templates": {size: 12, dip: 1, build: func(s *fixture.Stack) {
 		s.Web(options{}, mixed(newTemplate(s, "Template"), weighted("m5.large", 1, nil), weighted("m7g.xlarge", 2, newTemplate(s, "Arm"))))
 	}},
 	"attribute-based selection": {build: func(s *fixture.Stack) {
@@ -192,9 +193,7 @@ func TestTemplateFromAnotherStack(t *testing.T) {
 		pinned := func(version string) fixture.App {
 			return fixture.Synth(func(s *fixture.Stack) {
 				template := awsec2.LaunchTemplate_FromLaunchTemplateAttributes(s.Stack, new("Golden"), &awsec2.LaunchTemplateAttributes{LaunchTemplateName: new("golden-" + version), VersionNumber: new("1")})
-				props := s.Props()
-				fromTemplate(template)(&props)
-				s.Group("Web", props, options{})
+				s.Group("Web", s.Props(fromTemplate(template)), options{})
 			})
 		}
 		first, second, bad := pinned("a"), pinned("b"), pinned("c")
@@ -213,7 +212,8 @@ func TestTemplateFromAnotherStack(t *testing.T) {
 	})
 	t.Run("by weak reference", func(t *testing.T) {
 		app := fixture.SynthWith(map[string]any{"@aws-cdk/core:defaultCrossStackReferences": "weak"}, func(s *fixture.Stack) {
-			s.Web(options{}, fromTemplate(newTemplate(fixture.NewStack(s.Node().Scope().(constructs.Construct), "Images"), "Template")))
+			template := newTemplate(fixture.NewStack(s.Node().Scope().(constructs.Construct), "Images"), "Template")
+			s.Group("Web", s.Props(fromTemplate(template)), options{})
 		})
 		tell(t, func(s *story) {
 			publish := func(release string) {
@@ -223,8 +223,8 @@ func TestTemplateFromAnotherStack(t *testing.T) {
 			s.create(app, 3)
 			publish("v3")
 			s.replaced(s.green(s.deploy(app, "v3")), 3)
-			publish(broken)
-			s.rolledBack(s.deploy(app, "v2"), spec.CodeUnhealthy)
+			publish(unlaunchable)
+			s.rolledBack(s.deploy(app, "v2"), spec.CodeLaunchFailed)
 			s.runs("v3")
 		})
 	})

@@ -127,13 +127,25 @@ func TestFleetRollsOnlyWhenItsInstancesNoLongerFit(t *testing.T) {
 			s.Web(options{}).Node().DefaultChild().(awsautoscaling.CfnAutoScalingGroup).SetPlacementGroup(&name)
 		})
 	}
+	imaged := func(id string) fixture.App {
+		return fixture.Synth(func(s *fixture.Stack) {
+			template := newTemplate(s, "Template")
+			s.Web(options{}, mixed(template, ofTypes("m5.large")...)).Node().DefaultChild().(awsautoscaling.CfnAutoScalingGroup).SetMixedInstancesPolicy(map[string]any{
+				"launchTemplate": map[string]any{
+					"launchTemplateSpecification": map[string]any{"launchTemplateId": template.LaunchTemplateId(), "version": template.LatestVersionNumber()},
+					"overrides":                   []any{map[string]any{"instanceType": "m5.large", "imageId": id}},
+				},
+			})
+		})
+	}
 	for name, test := range map[string]struct {
 		start, stillFits, misfit fixture.App
 		fits                     func(ec2.Launch) bool
 	}{
-		"subnets":   {subnets(2), subnets(3), subnets(1), func(l ec2.Launch) bool { return l.SubnetID == "subnet-0000000a" }},
-		"types":     {types("m5.large"), types("m5.large", "m6i.large"), types("m6i.large"), func(l ec2.Launch) bool { return l.InstanceType == "m6i.large" }},
-		"placement": {placed("rack-a"), placed("rack-a"), placed("rack-b"), func(l ec2.Launch) bool { return l.PlacementGroup == "rack-b" }},
+		"subnets":             {subnets(2), subnets(3), subnets(1), func(l ec2.Launch) bool { return l.SubnetID == "subnet-0000000a" }},
+		"types":               {types("m5.large"), types("m5.large", "m6i.large"), types("m6i.large"), func(l ec2.Launch) bool { return l.InstanceType == "m6i.large" }},
+		"an override's image": {imaged("ami-0000000a"), imaged("ami-0000000a"), imaged("ami-0000000b"), func(l ec2.Launch) bool { return l.ImageID == "ami-0000000b" }},
+		"placement":           {placed("rack-a"), placed("rack-a"), placed("rack-b"), func(l ec2.Launch) bool { return l.PlacementGroup == "rack-b" }},
 	} {
 		t.Run(name, func(t *testing.T) {
 			tell(t, func(s *story) {
@@ -148,8 +160,8 @@ func TestFleetRollsOnlyWhenItsInstancesNoLongerFit(t *testing.T) {
 				}
 				s.servedAtLeast(s.rolledBack(s.deploy(test.misfit, "v1"), spec.CodeUnhealthy), 4)
 				for _, instance := range s.group().Instances() {
-					if instance.Launch.PlacementGroup == "rack-b" {
-						s.Errorf("%s stays in the abandoned placement group", instance.ID)
+					if instance.Launch.PlacementGroup == "rack-b" || instance.Launch.ImageID == "ami-0000000b" {
+						s.Errorf("%s keeps the abandoned setting", instance.ID)
 					}
 				}
 

@@ -29,8 +29,10 @@ type Properties struct {
 // Launch is what the template tells the group to launch.
 type Launch struct {
 	// Templates lists the main launch template first, then those of overrides.
-	Templates      []Template
+	Templates []Template
+	// InstanceTypes and Images are those of overrides.
 	InstanceTypes  []string `json:",omitempty"`
+	Images         []string `json:",omitempty"`
 	Subnets        []string `json:",omitempty"`
 	PlacementGroup string   `json:",omitempty"`
 }

@@ -23,10 +23,11 @@ For alarm and check, * means all. Alarms are OK and checks pass until you say ot
 
 const (
 	everything = "*"
-	// crash is the answer of a check function that returns an error.
-	crash    gate.Verdict = "error"
-	topSpeed              = 3600
+	topSpeed   = 3600
 )
+
+// crash is the answer of a check function that returns an error.
+const crash gate.Verdict = "error"
 
 var alarmStates = map[string]cloudwatch.State{"fire": cloudwatch.Firing, "ok": cloudwatch.OK, "no-data": cloudwatch.InsufficientData}
 

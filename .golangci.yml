@@ -1,6 +1,7 @@
 version: "2"
 run:
   timeout: 10m
+  build-tags: [install]
   allow-parallel-runners: true
 linters:
   default: standard

@@ -1,14 +1,16 @@
 GOLANGCI_LINT := .tools/bin/golangci-lint
+EMULATOR := .tools/bin/aws-lambda-rie
 CDK := node_modules/.bin/cdk
 
 export AWS_EC2_METADATA_DISABLED := true
 export CDK_DISABLE_CLI_TELEMETRY := true
 export JSII_SILENCE_WARNING_END_OF_LIFE_NODE_VERSION := 20
 
-.PHONY: test lint snapshots
+.PHONY: test lint snapshots api api-record soak fuzz bench
 
+# `make lint` vets, and more thoroughly.
 test: $(CDK)
-	go test -timeout 18m ./...
+	go test -vet=off -timeout 30m ./...
 
 lint: $(GOLANGCI_LINT)
 	@unformatted="$$(gofmt -l $$(git ls-files '*.go'))"; test -z "$$unformatted" || { echo "run gofmt on: $$unformatted"; exit 1; }
@@ -16,7 +18,24 @@ lint: $(GOLANGCI_LINT)
 	$(GOLANGCI_LINT) run
 
 snapshots: $(CDK)
-	UPDATE_SNAPSHOTS=1 go test ./constructs/... ./examples/...
+	UPDATE_SNAPSHOTS=1 go test ./constructs/... ./examples/... ./internal/report
+
+api:
+	go run ./internal/cmd/api
+
+api-record:
+	go run ./internal/cmd/api -record
+
+soak:
+	go test -vet=off -timeout 0 ./internal/scenario -run Simulation -seeds 20000
+
+fuzz:
+	go test ./internal/spec -run '^$$' -fuzz FuzzDecodeProperties -fuzztime 30s
+	go test ./internal/spec -run '^$$' -fuzz FuzzPlain -fuzztime 10s
+	go test ./internal/rollout -run '^$$' -fuzz FuzzRecord -fuzztime 30s
+
+bench: $(EMULATOR)
+	go run ./internal/cmd/bench $(BENCH_FLAGS)
 
 .PHONY: demo aws-demo cloud
 
@@ -48,3 +67,6 @@ $(CDK): package-lock.json
 
 $(GOLANGCI_LINT):
 	GOBIN="$(CURDIR)/.tools/bin" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
+
+$(EMULATOR):
+	GOBIN="$(CURDIR)/.tools/bin" go install github.com/aws/aws-lambda-runtime-interface-emulator/cmd/aws-lambda-rie@v0.0.0-20261030222936-bef5c4ba774d

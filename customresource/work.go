@@ -141,7 +141,7 @@ func (t *turn) observe(ctx context.Context, record *spec.Record) (rollout.Observ
 		query.Alarms = current.Options.Alarms
 	}
 	if current.Phase == spec.Rolling {
-		query.FailedLaunchesSince = current.StartedAt
+		query.FailedLaunchesSince = current.Watch.LaunchesFrom
 		query.LossesSince = cmp.Or(current.Watch.ObservedAt, current.StartedAt).Add(-lossOverlap)
 		query.MayHaveLost = func(group *rollout.Group) bool { return rollout.MayHaveLost(current.Watch, group) }
 	}

@@ -7,7 +7,7 @@ import (
 )
 
 // RefreshOptions say how instances are replaced. Editing them replaces nothing, except for
-// Triggers, TriggerOnGroupTags and Readiness, which change what an instance launches with.
+// Triggers and Readiness, which change what an instance launches with.
 type RefreshOptions struct {
 	// MinHealthyPercentage is the share of the desired capacity that stays in service, from 0 to 100.
 	// Default: the group's maintenance policy, else 100.

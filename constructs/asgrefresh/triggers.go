@@ -10,13 +10,14 @@ import (
 
 	"github.com/aws/aws-cdk-go/awscdk/v2/awsec2"
 	"github.com/aws/jsii-runtime-go"
+
+	"github.com/asgrefresh/asgrefresh/internal/spec"
 )
 
 // These keys are stored in launch templates and records: changing one would replace fleets.
 // A user's trigger cannot collide with them, since its name has no colon.
 const (
 	triggerTagPrefix    = "asgrefresh:trigger:"
-	groupTagPrefix      = "tag:"
 	requirementsTrigger = "asgrefresh:instance-requirements"
 )
 
@@ -80,7 +81,7 @@ func (r *rollout) outsideTriggers(graph *graph, group *node) map[string]string {
 }
 
 func (r *rollout) groupTagTriggers(inTemplates map[string]string) map[string]string {
-	triggers := map[string]string{}
+	triggers := map[string]string{spec.GroupTagPrefix: "watched"}
 	for key, value := range *r.cfnGroup.Tags().TagValues() {
 		resolvedKey := asJSON(r.stack.Resolve(key))
 		if inTemplates[resolvedKey] == asJSON(r.stack.Resolve(value)) {
@@ -90,7 +91,7 @@ func (r *rollout) groupTagTriggers(inTemplates map[string]string) map[string]str
 		if isToken(key) {
 			key = digest(resolvedKey)
 		}
-		triggers[groupTagPrefix+key] = fingerprint(valueOr(value, ""))
+		triggers[spec.GroupTagPrefix+key] = fingerprint(valueOr(value, ""))
 	}
 	return triggers
 }

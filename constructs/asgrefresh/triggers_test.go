@@ -60,7 +60,7 @@ func TestGroupOnlyTagsTriggerOnlyWhenAsked(t *testing.T) {
 		awscdk.Tags_Of(group).Add(str("owner"), str("1"), &awscdk.TagProps{IncludeResourceTypes: &[]*string{str("AWS::AutoScaling::AutoScalingGroup")}})
 		return synth(t, s.Stack).get("WebRollout").Properties["Triggers"]
 	}
-	wantJSON(t, build(true), `{"tag:owner": `+digestOfOne+`}`)
+	wantJSON(t, build(true), `{"tag:": "watched", "tag:owner": `+digestOfOne+`}`)
 	wantJSON(t, build(false), `null`)
 }
 

@@ -65,7 +65,9 @@ func newStack(scope constructs.Construct, name string) awscdk.Stack {
 		},
 		Refresh: &asgrefresh.RefreshOptions{
 			MinHealthyPercentage: jsii.Number(75),
-			Triggers:             &map[string]*string{"config": config},
+			// Nothing checks a worker's health, so the warm-up has to cover its boot.
+			InstanceWarmup: awscdk.Duration_Minutes(jsii.Number(2)),
+			Triggers:       &map[string]*string{"config": config},
 		},
 	})
 	return stack

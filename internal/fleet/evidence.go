@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"cmp"
 	"context"
 	"encoding/base64"
 	"fmt"
@@ -52,12 +53,9 @@ func (c *Client) activityLines(ctx context.Context, group string, since time.Tim
 	}
 	var lines []string
 	for _, activity := range activities {
-		detail := activity.StatusMessage
-		if aws.ToString(detail) == "" {
-			detail = activity.Cause
-		}
+		description, _, _ := strings.Cut(aws.ToString(activity.Description), "Status Reason:")
 		lines = append(lines, line("%s %s: %s. %s", aws.ToTime(activity.StartTime).UTC().Format(time.TimeOnly), activity.StatusCode,
-			strings.TrimRight(aws.ToString(activity.Description), ". "), aws.ToString(detail)))
+			strings.TrimRight(description, ". "), cmp.Or(aws.ToString(activity.StatusMessage), aws.ToString(activity.Cause))))
 	}
 	return lines
 }

@@ -108,6 +108,7 @@ func (p *prediction) predictTriggers() {
 	}
 	before, _ := p.stack.Before.Property(p.before.Legs[0], "Triggers").(map[string]any)
 	after, _ := p.stack.After.Property(p.after.Legs[0], "Triggers").(map[string]any)
+	before, after = spec.ComparableTriggers(before, after)
 	for _, name := range resolve.Keys(before, after) {
 		switch resolve.Compare(before[name], after[name]) {
 		case resolve.Changed:

@@ -209,7 +209,7 @@ func beginRelease(record *spec.Record, request Request, adopting bool) {
 	change := &record.Change
 	change.Templates = withTemplates(change.Templates, rollout.Launch.Templates)
 	change.Protected, change.Standby = rollout.Options.ScaleInProtectedInstances, rollout.Options.StandbyInstances
-	if !maps.Equal(triggers, record.Triggers) {
+	if !maps.Equal(spec.ComparableTriggers(triggers, record.Triggers)) {
 		now := rollout.StartedAt.Truncate(time.Second)
 		if change.TriggeredAt.IsZero() {
 			change.TriggeredAt, change.ReplaceBefore = now, record.ReplaceBefore
@@ -218,8 +218,9 @@ func beginRelease(record *spec.Record, request Request, adopting bool) {
 				change.TriggeredAt = began
 			}
 		}
-		record.Triggers, record.ReplaceBefore = triggers, now
+		record.ReplaceBefore = now
 	}
+	record.Triggers = triggers
 }
 
 func beginRollback(record *spec.Record, triggers map[string]string, abandoned []spec.Template, undone string, previous *spec.Rollout) {

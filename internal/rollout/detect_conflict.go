@@ -3,11 +3,8 @@ package rollout
 import "github.com/asgrefresh/asgrefresh/internal/spec"
 
 func conflict(s *step) *spec.Failure {
-	refuses := s.rollout.Options.OnConflict == spec.ConflictFail
-	if s.isRollback() {
-		// With work to undo, waiting beats wedging the stack. With none, it is not worth the wait.
-		refuses = !s.record.Change.Touched
-	}
+	// For a rollback with work to undo, waiting beats wedging the stack.
+	refuses := s.rollout.Options.OnConflict == spec.ConflictFail && (!s.isRollback() || !s.record.Change.Touched)
 	if s.refresh.foreign == nil || !refuses {
 		return nil
 	}

@@ -8,7 +8,7 @@ import (
 
 // Launch errors have no codes, only messages. One that matches neither pattern must repeat.
 var (
-	passingLaunchError = regexp.MustCompile(`(?i)capacity|vCPU|quota|limit ?exceeded|request limit|instance limit|spot|throttl|rate exceeded|instance profile|free addresses|currently in use|is not supported in your requested availability zone|user request|was cancelled`)
+	passingLaunchError = regexp.MustCompile(`(?i)capacity|vCPU|quota|limit ?exceeded|request limit|instance limit|spot|throttl|rate exceeded|instance profile|free addresses|currently in use|is not supported in your requested availability zone|user request|was (cancelled|terminated)`)
 	lastingLaunchError = regexp.MustCompile(`(?i)image id .*(does not exist|not available)|InvalidAMIID|not authorized for images|KMS|security group .*does not exist|key pair .*does not exist`)
 )
 

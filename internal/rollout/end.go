@@ -19,8 +19,9 @@ func Stop(record *spec.Record, failure *spec.Failure, now time.Time) {
 	}
 	failure.At, failure.Progress = now, progressOf(record, now)
 	failure.Cause, failure.Message = spec.Plain(failure.Cause, 400), spec.Plain(failure.Message, 700)
-	// A rollback must not wedge the stack over what was wrong before the deploy.
-	failure.Excused = rollout.Kind == spec.Rollback && (!record.Change.Touched || oldReleaseWasBroken(record) && blamesRelease(failure.Code))
+	// A rollback must not wedge the stack over what was wrong before the deploy. A failed Delete
+	// wedges nothing, and its event is the only word that outlives the table.
+	failure.Excused = rollout.Kind == spec.Rollback && (!rollout.ByDelete || rollout.Remaining == 0) && (!record.Change.Touched || oldReleaseWasBroken(record) && blamesRelease(failure.Code))
 	rollout.Phase, rollout.Failure = spec.Stopping, failure
 }
 

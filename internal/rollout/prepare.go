@@ -41,8 +41,8 @@ func (s *step) readsAreCurrent() bool {
 		return false
 	}
 	if s.rollout.ByDelete {
-		// A Delete carries the abandoned settings, which the group should have left.
-		return !s.record.Change.Touched || !s.group.Target.shows(s.rollout.Launch)
+		// A Delete carries the abandoned settings, which the group has left unless they never changed.
+		return !s.group.Target.shows(s.rollout.Launch) || !s.record.Change.Touched && s.now.Sub(s.rollout.StartedAt) >= readLag
 	}
 	return s.group.Target.shows(s.rollout.Launch) && (s.isRollback() || len(s.missingAlarms()) == 0 || len(s.outgoing) == 0)
 }
@@ -52,7 +52,7 @@ func (s *step) plan() {
 	r.Target, r.Release = Digest(s.group.Target), s.judge.release(s.record.Triggers)
 	r.Why, r.ToReplace = s.why, len(s.outgoing)
 	s.count()
-	r.Watch.ProgressAt, r.Watch.FewestLeft = s.now, len(s.outgoing)
+	r.Watch.ProgressAt, r.Watch.LaunchesFrom, r.Watch.FewestLeft = s.now, s.now, len(s.outgoing)
 	r.Watch.NeedsDetails = s.needsDetails()
 	if s.isRollback() {
 		s.planRollback()
@@ -77,7 +77,7 @@ func (s *step) needsDetails() bool {
 func (s *step) planRelease() {
 	r, change := s.rollout, &s.record.Change
 	retry := change.Open && change.Release == r.Release
-	unproven := retry || r.GroupReplaced || s.record.Accepted != "" && s.record.Accepted != r.Release
+	unproven := retry || r.GroupReplaced || s.record.Accepted != "" && s.record.Accepted != r.Release || r.Adopting && !s.ranBefore()
 	change.Release, change.Target = r.Release, r.Target
 	if change.Found == nil {
 		change.Found = s.oldReleaseHealth()
@@ -111,6 +111,13 @@ func (s *step) planRelease() {
 			s.announce(spec.EventStarted)
 		}
 	}
+}
+
+// ranBefore tells, for a group with no history, whether its release is older than this deploy.
+func (s *step) ranBefore() bool {
+	return s.group.Desired == 0 || len(s.outgoing) > 0 || slices.ContainsFunc(s.group.Instances, func(i Instance) bool {
+		return i.Stage != Leaving && i.Details != nil && i.Details.LaunchedAt.Before(s.rollout.Operation)
+	})
 }
 
 func (s *step) planWaves() {

@@ -18,6 +18,14 @@ func (s *step) restore() {
 		s.succeed(spec.RolledBack)
 		return
 	}
+	if s.refresh.foreign != nil && len(s.outgoing) > 0 {
+		// It may still be launching the abandoned release, and those failures are not the rollback's.
+		s.rollout.Watch.LaunchesFrom = s.now
+		if !s.failed(refreshEnded, outOfTime) {
+			s.yieldToForeign()
+		}
+		return
+	}
 	if s.failed(launchFailed, overBudget, refreshEnded, stalled, outOfTime) {
 		return
 	}

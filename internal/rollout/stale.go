@@ -151,7 +151,7 @@ func (j Judge) release(triggers map[string]string) string {
 		launches = append(launches, Digest(j.Versions[VersionKey(choice.Template)].Fields)+choice.ImageID)
 	}
 	slices.Sort(launches)
-	if len(triggers) > 0 {
+	if triggers = spec.WithoutGroupTags(triggers); len(triggers) > 0 {
 		launches = append(launches, Digest(triggers))
 	}
 	return Digest(slices.Compact(launches))

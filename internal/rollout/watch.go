@@ -50,12 +50,14 @@ func (s *step) watchInstances() {
 			s.noteDeparture(id)
 		}
 	}
+	leaving := map[string]bool{}
 	for _, instance := range s.departing {
 		if !excused[instance.ID] {
+			leaving[instance.ID] = true
 			s.noteDeparture(instance.ID)
 		}
 	}
-	s.countCasualties()
+	s.countCasualties(leaving)
 	watch.ObservedAt = s.now
 }
 
@@ -108,7 +110,7 @@ func (s *step) noteDeparture(id string) {
 }
 
 // countCasualties adds the new instances that failed. Old ones, Spot interruptions and scale-in never count.
-func (s *step) countCasualties() {
+func (s *step) countCasualties(leaving map[string]bool) {
 	watch := &s.rollout.Watch
 	counted := make(map[string]bool, len(watch.Casualties))
 	for _, casualty := range watch.Casualties {
@@ -128,7 +130,7 @@ func (s *step) countCasualties() {
 		}
 	}
 	for _, loss := range s.seen.Losses {
-		if watch.Departed[loss.Instance] != 0 {
+		if leaving[loss.Instance] || watch.Departed[loss.Instance] != 0 {
 			add(loss)
 		}
 	}

@@ -197,7 +197,7 @@ func TestFiveThousandInstancesAndThirtySixHoursStayInsideTheLimits(t *testing.T)
 	slow := webWith(options{Timeout: span(36 * time.Hour), BakeTime: span(35 * time.Hour)})
 	atOnce := webWith(options{
 		MinHealthyPercentage: new(100.0), MaxHealthyPercentage: new(200.0), CheckpointPercentages: &[]*float64{new(100.0)},
-		InstanceWarmup: span(0), FailureBudget: new(1000.0), Timeout: span(50 * time.Minute),
+		InstanceWarmup: span(0), Timeout: span(50 * time.Minute),
 	}, func(p *groupProps) { p.HealthChecks = fixture.ELBChecks(30 * time.Second) })
 	inside := func(s *story) {
 		// The cloud enforces the limits themselves. These leave room.
@@ -206,12 +206,13 @@ func TestFiveThousandInstancesAndThirtySixHoursStayInsideTheLimits(t *testing.T)
 				s.Errorf("an execution has %d events and a payload of %d bytes", execution.HistoryEvents, execution.LargestPayload)
 			}
 		}
-		if size := s.DynamoDB.LargestItem; size > 350<<10 {
+		if size := s.DynamoDB.LargestItem; size > 300<<10 {
 			s.Errorf("an item has %d bytes", size)
 		}
 	}
 	// A loop's history depends on the time and its state on the fleet, so each is taken to its limit alone.
 	t.Run("36 hours", func(t *testing.T) {
+		t.Parallel()
 		tellOnce(t, func(s *story) {
 			s.create(slow, 4)
 			s.green(s.deploy(slow, "v2"))
@@ -219,6 +220,7 @@ func TestFiveThousandInstancesAndThirtySixHoursStayInsideTheLimits(t *testing.T)
 		})
 	})
 	t.Run("5,000 instances", func(t *testing.T) {
+		t.Parallel()
 		tellOnce(t, func(s *story) {
 			s.EC2.Behave = func(launch ec2.Launch) ec2.Behaviour {
 				behaviour := ec2.FromUserData(launch)

@@ -77,6 +77,10 @@ func (g *watched) checkGreen() {
 
 func (g *watched) checkRestored() {
 	s := g.scenario
+	if g.leg.Outcome == cloudformation.Failed && g.leg.Type == cloudformation.Delete {
+		// The stack's events say what was left.
+		return
+	}
 	if g.forward() {
 		// No leg was asked to undo anything, which is right only if none had begun.
 		if record := s.Record(g.Name); record == nil || !record.Change.Touched {
@@ -126,9 +130,6 @@ func (g *watched) checkRefresh(refresh *autoscaling.Refresh) {
 		g.leg.Spec.Options.OnConflict != spec.ConflictCancel && !g.raced(refresh) {
 		g.scenario.violate("P7", "we cancelled someone else's instance refresh")
 	}
-	if refresh.Status() == autoscaling.RefreshPending && ours(refresh) && g.forward() && g.operation.converged {
-		g.scenario.violate("P2", "nothing was stale, but we started an instance refresh")
-	}
 }
 
 // raced tells whether the refresh began just as ours ended, the race that Cancel's lack of an id leaves open.
@@ -170,6 +171,9 @@ func (g *watched) checkTermination(instance *autoscaling.Instance, seen *life) {
 	}
 	if !ours(ended.Refresh) {
 		return
+	}
+	if g.forward() && g.operation.converged {
+		s.violate("P2", "nothing was stale, but we replaced %s", instance.ID)
 	}
 	preferences := ended.Refresh.Preferences
 	if !g.forward() && bool(*preferences.SkipMatching) && !s.World.Readings.RollbackMakesVersion &&

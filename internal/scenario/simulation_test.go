@@ -71,9 +71,13 @@ func simulate(t *testing.T, seed uint64, designs []design) {
 		s.drew("the deploy adopts the construct")
 		start = *s.stock
 	}
+	oldIsBroken := s.oneIn(15) && !s.hooked
+	if oldIsBroken {
+		s.drew("the old release is broken")
+	}
+	s.misbehaveQuickly(behaviour, oldIsBroken)
 	s.create(start, s.size)
 
-	s.misbehaveQuickly(behaviour)
 	s.drawFaults()
 	s.drawOutsiders()
 	disabled := s.oneIn(5)
@@ -99,10 +103,10 @@ func (s *simulation) drew(format string, args ...any) {
 // quickBoot keeps a seed short.
 const quickBoot = 15 * time.Second
 
-func (s *simulation) misbehaveQuickly(behaviour func(n int) ec2.Behaviour) {
+func (s *simulation) misbehaveQuickly(behaviour func(n int) ec2.Behaviour, oldIsBroken bool) {
 	launches := 0
 	s.EC2.Behave = func(launch ec2.Launch) ec2.Behaviour {
-		var drawn ec2.Behaviour
+		drawn := ec2.Behaviour{NeverHealthy: oldIsBroken && strings.Contains(launch.UserData, "serve v1")}
 		if !s.calm && strings.Contains(launch.UserData, "serve v2") {
 			launches++
 			drawn = behaviour(launches)
@@ -134,7 +138,7 @@ func (s *simulation) drawRelease() func(n int) ec2.Behaviour {
 		until = from
 	}
 	if until > 0 {
-		s.drew("launches %d to %d are %+v", from, until, bad)
+		s.drew("launches %d to %d: never healthy %t, launch error %q", from, until, bad.NeverHealthy, bad.LaunchError)
 	}
 	return func(n int) ec2.Behaviour {
 		if n >= from && n <= until {

@@ -130,12 +130,11 @@ func TestFleetRollsOnlyWhenItsInstancesNoLongerFit(t *testing.T) {
 	imaged := func(id string) fixture.App {
 		return fixture.Synth(func(s *fixture.Stack) {
 			template := newTemplate(s, "Template")
-			s.Web(options{}, mixed(template, ofTypes("m5.large")...)).Node().DefaultChild().(awsautoscaling.CfnAutoScalingGroup).SetMixedInstancesPolicy(map[string]any{
-				"launchTemplate": map[string]any{
-					"launchTemplateSpecification": map[string]any{"launchTemplateId": template.LaunchTemplateId(), "version": template.LatestVersionNumber()},
-					"overrides":                   []any{map[string]any{"instanceType": "m5.large", "imageId": id}},
-				},
-			})
+			s.Web(options{}, mixed(template, ofTypes("m5.large")...)).Node().DefaultChild().(awsautoscaling.CfnAutoScalingGroup).SetMixedInstancesPolicy(
+				&awsautoscaling.CfnAutoScalingGroup_MixedInstancesPolicyProperty{LaunchTemplate: &awsautoscaling.CfnAutoScalingGroup_LaunchTemplateProperty{
+					LaunchTemplateSpecification: &awsautoscaling.CfnAutoScalingGroup_LaunchTemplateSpecificationProperty{LaunchTemplateId: template.LaunchTemplateId(), Version: template.LatestVersionNumber()},
+					Overrides:                   []any{&awsautoscaling.CfnAutoScalingGroup_LaunchTemplateOverridesProperty{InstanceType: new("m5.large"), ImageId: &id}},
+				}})
 		})
 	}
 	for name, test := range map[string]struct {

@@ -78,7 +78,7 @@ func (g *watched) requested(leg *Leg) {
 		g.triggeredAt = g.operation.triggeredBefore
 	case previous != nil && !previous.Rollback && previous.Issued.After(g.operation.began) && g.operation.asked:
 	default:
-		if previous != nil && leg.Type == cloudformation.Update && !maps.Equal(previous.Spec.Triggers, leg.Spec.Triggers) {
+		if previous != nil && leg.Type == cloudformation.Update && !maps.Equal(spec.ComparableTriggers(previous.Spec.Triggers, leg.Spec.Triggers)) {
 			g.triggeredAt = leg.Issued
 		}
 		g.operation.asked = true
@@ -94,6 +94,7 @@ func (g *watched) stale(instance *autoscaling.Instance, launch spec.Launch) bool
 	has := instance.Launch
 	return !slices.ContainsFunc(launch.Templates, func(template spec.Template) bool { return g.launchedAs(instance, template) }) ||
 		len(launch.InstanceTypes) > 0 && !slices.Contains(launch.InstanceTypes, has.InstanceType) ||
+		len(launch.Images) > 0 && !slices.Contains(launch.Images, has.ImageID) ||
 		len(launch.Subnets) > 0 && !slices.Contains(launch.Subnets, has.SubnetID) ||
 		launch.PlacementGroup != "" && launch.PlacementGroup != has.PlacementGroup ||
 		instance.Launched.At.Before(g.triggeredAt)

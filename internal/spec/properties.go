@@ -2,7 +2,11 @@
 // the rollout record and the events. Fields may be added, never renamed or redefined.
 package spec
 
-import "time"
+import (
+	"maps"
+	"strings"
+	"time"
+)
 
 // ResourceType is the CloudFormation type of every leg.
 const ResourceType = "Custom::AsgRefresh"
@@ -24,6 +28,27 @@ type Properties struct {
 	// Triggers holds only those that cannot ride in the launch template.
 	Triggers map[string]string `json:",omitempty"`
 	Options  Options
+}
+
+// GroupTagPrefix begins the triggers that stand for a group's tags. On its own it marks that tags are
+// watched, so that turning the watch on or off is not taken for a change of tags.
+const GroupTagPrefix = "tag:"
+
+// ComparableTriggers returns two sets of triggers without the group's tags, unless both watch them.
+func ComparableTriggers[V any](a, b map[string]V) (map[string]V, map[string]V) {
+	_, aWatches := a[GroupTagPrefix]
+	_, bWatches := b[GroupTagPrefix]
+	if aWatches && bWatches {
+		return a, b
+	}
+	return WithoutGroupTags(a), WithoutGroupTags(b)
+}
+
+// WithoutGroupTags returns the other triggers.
+func WithoutGroupTags[V any](triggers map[string]V) map[string]V {
+	others := maps.Clone(triggers)
+	maps.DeleteFunc(others, func(name string, _ V) bool { return strings.HasPrefix(name, GroupTagPrefix) })
+	return others
 }
 
 // Launch is what the template tells the group to launch.

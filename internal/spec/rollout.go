@@ -144,6 +144,8 @@ type Watch struct {
 	// NeedsDetails is set when staleness depends on facts that only EC2 has.
 	NeedsDetails bool      `json:",omitempty"`
 	ObservedAt   time.Time `json:",omitzero"`
+	// LaunchesFrom is when launches began to be this rollout's, and not an earlier release's.
+	LaunchesFrom time.Time `json:",omitzero"`
 	// DriftSince is when the group stopped showing the target.
 	DriftSince time.Time `json:",omitzero"`
 

@@ -47,7 +47,7 @@ func newDeniedAccount(t *testing.T) *deniedAccount {
 		w.Header().Set("Date", account.now.Format(http.TimeFormat))
 		if r.Method != http.MethodPut {
 			w.WriteHeader(http.StatusBadRequest)
-			io.WriteString(w, `{"__type":"AccessDeniedException","message":"not yet"}`)
+			_, _ = io.WriteString(w, `{"__type":"AccessDeniedException","message":"not yet"}`)
 			return
 		}
 		if account.failures--; account.failures >= 0 {

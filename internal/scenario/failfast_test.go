@@ -228,7 +228,7 @@ func TestEvidenceOutlivesTheRollbackAndStaysOutOfStackEvents(t *testing.T) {
 				return ec2.Behaviour{NeverHealthy: true, ConsoleOutput: strings.Repeat("noise\n", 9000) + secret}
 			})
 			var log strings.Builder
-			s.Scenario.Log = &log
+			s.Log = &log
 			result := s.rolledBack(s.deploy(app, "v2"), spec.CodeUnhealthy)
 			if strings.Contains(result.Timeline.String()+log.String(), secret) {
 				s.Error("console output reached a stack event or the log")

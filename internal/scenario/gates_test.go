@@ -308,7 +308,7 @@ func TestEventsAndMetrics(t *testing.T) {
 	tell(t, func(s *story) {
 		s.create(app, 2)
 		var log strings.Builder
-		s.Scenario.Log = &log
+		s.Log = &log
 		s.OnApproval(func(approval scenario.Approval) {
 			s.must(s.Decide(s.approver(), approval, spec.Decision{Approved: true}))
 		})

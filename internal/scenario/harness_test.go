@@ -117,7 +117,7 @@ func newStory(t *testing.T, seed uint64) *story {
 	s := &story{T: t, Scenario: scenario.New(localcloud.Options{Seed: seed, Readings: sim.ReadingsOf(seed)}), size: 4}
 	s.AutoScaling.SurplusByPolicy = seed&64 != 0
 	if os.Getenv("HANDLER_LOG") != "" {
-		s.Scenario.Log = t.Output()
+		s.Log = t.Output()
 	}
 	t.Cleanup(func() {
 		if t.Failed() {

@@ -66,7 +66,7 @@ func (g *watched) checkGreen() {
 	for _, instance := range g.Instances() {
 		ignorable := instance.Protected() && properties.Options.ScaleInProtectedInstances == spec.Ignore ||
 			instance.State() == autoscaling.Standby && properties.Options.StandbyInstances == spec.Ignore
-		if g.stale(instance, properties.Launch) && !(ignorable && skipped) {
+		if reported := ignorable && skipped; g.stale(instance, properties.Launch) && !reported {
 			s.violate("P1", "green, but %s is stale (version %d, %s)", instance.ID, instance.Launch.Version, instance.State())
 		}
 		if ours(instance.Launched.Refresh) && instance.Launched.At.After(g.operation.began) && !instance.Warm() && !g.lives[instance].everServed && g.Balanced() {

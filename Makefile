@@ -8,9 +8,9 @@ export JSII_SILENCE_WARNING_END_OF_LIFE_NODE_VERSION := 20
 
 .PHONY: test lint snapshots api api-record soak fuzz bench
 
-# `make lint` vets, and more thoroughly.
+# `make lint` vets, and more thoroughly. The scenarios take longest, so they start first.
 test: $(CDK)
-	go test -vet=off -timeout 30m ./...
+	go test -vet=off -timeout 30m ./internal/scenario ./...
 
 lint: $(GOLANGCI_LINT)
 	@unformatted="$$(gofmt -l $$(git ls-files '*.go'))"; test -z "$$unformatted" || { echo "run gofmt on: $$unformatted"; exit 1; }

@@ -56,8 +56,8 @@ func TestAnApproverCanAbortWithTheTicket(t *testing.T) {
 	f := newFixture(t, app{approval: true})
 	f.atGate(app{approval: true}, 1)
 	f.becomeApprover()
-	f.run(append([]string{"abort", "--by", "Ada"}, f.notified("reject")[1:]...)...).expect(0, "Ada aborts rollout")
-	f.expectEnd(cloudformation.UpdateRollbackComplete, "aborted by Ada")
+	f.run(append([]string{"abort", "--by", "Ops"}, f.notified("reject")[1:]...)...).expect(0, "Ops aborts rollout")
+	f.expectEnd(cloudformation.UpdateRollbackComplete, "aborted by Ops")
 }
 
 func TestRejectFindsTheWaitingGate(t *testing.T) {
@@ -66,8 +66,8 @@ func TestRejectFindsTheWaitingGate(t *testing.T) {
 	f.atGate(app{approval: true}, 1)
 	f.run("status", "Shop").expect(0, "waiting for approval at gate sign-off", "asgrefresh approve Shop --group Web")
 	f.run("approve", "Shop", "--ticket", "0123456789ab-1-1").expectError("is waiting for ticket", "not 0123456789ab-1-1")
-	f.run("reject", "Shop", "--by", "Ada\x1b[2J", "--reason", "latency\nis up").expect(0, "Ada rejects gate sign-off of Web (step 1)")
-	f.expectEnd(cloudformation.UpdateRollbackComplete, "rejected by Ada (name as claimed). Message: latency is up")
+	f.run("reject", "Shop", "--by", "Ops\x1b[2J", "--reason", "latency\nis up").expect(0, "Ops rejects gate sign-off of Web (step 1)")
+	f.expectEnd(cloudformation.UpdateRollbackComplete, "rejected by Ops (name as claimed). Message: latency is up")
 }
 
 func TestSeveralWaitingGatesNeedAGroup(t *testing.T) {
@@ -86,12 +86,12 @@ func TestAbortRollsBackAndARollbackCannotBeAborted(t *testing.T) {
 	current := func() *spec.Rollout { return f.Record(f.web().Name).Rollout }
 	f.runUntil("two replacements", func() bool { return current().Replaced() == 2 })
 	f.run("approve", "Shop").expectError("Web is not waiting for an approval")
-	f.run("abort", "Shop", "--reason", "wrong build", "--by", "Ada").expect(0, "Ada aborts rollout "+current().ID+" of Web")
+	f.run("abort", "Shop", "--reason", "wrong build", "--by", "Ops").expect(0, "Ops aborts rollout "+current().ID+" of Web")
 	f.run("abort", "Shop", "--reason", "again").expectError("already has a decision")
 
 	f.runUntil("the rollback", func() bool { return current().Kind == spec.Rollback })
 	f.run("abort", "Shop", "--reason", "no").expectError("a rollback cannot be aborted")
-	f.expectEnd(cloudformation.UpdateRollbackComplete, "aborted by Ada (name as claimed). Message: wrong build")
+	f.expectEnd(cloudformation.UpdateRollbackComplete, "aborted by Ops (name as claimed). Message: wrong build")
 }
 
 func TestBadDecisionsAreRefused(t *testing.T) {

@@ -4,27 +4,19 @@ import (
 	"testing"
 
 	"github.com/asgrefresh/asgrefresh/constructs/asgrefreshtest"
+	"github.com/asgrefresh/asgrefresh/examples/internal/rehearse"
 )
 
-func rehearse(t *testing.T, name string, release asgrefreshtest.Release) asgrefreshtest.Rehearsal {
-	t.Helper()
-	got, err := asgrefreshtest.Rehearse(newStack(asgrefreshtest.NewApp(nil), "v1"), newStack(asgrefreshtest.NewApp(nil), name), release)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return got
-}
-
 func TestBothServicesAreReplaced(t *testing.T) {
-	got := rehearse(t, "v2", asgrefreshtest.Release{})
+	got := rehearse.Change(t, newStack, "v2", asgrefreshtest.Release{})
 	if got.Outcome != asgrefreshtest.Succeeded || len(got.Groups) != 2 || got.Replaced != got.LowestServing {
-		t.Errorf("%s with %+v\n%s", got.Outcome, got.Groups, got.Timeline)
+		t.Errorf("%s with %+v", got.Outcome, got.Groups)
 	}
 }
 
 func TestBrokenBackEndLeavesTheFrontEndAlone(t *testing.T) {
-	got := rehearse(t, "broken", asgrefreshtest.Release{})
+	got := rehearse.Change(t, newStack, "broken", asgrefreshtest.Release{})
 	if got.Outcome != asgrefreshtest.RolledBack || got.Replaced != 0 {
-		t.Errorf("%s with %+v\n%s", got.Outcome, got.Groups, got.Timeline)
+		t.Errorf("%s with %+v", got.Outcome, got.Groups)
 	}
 }

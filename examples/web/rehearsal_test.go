@@ -5,34 +5,26 @@ import (
 	"time"
 
 	"github.com/asgrefresh/asgrefresh/constructs/asgrefreshtest"
+	"github.com/asgrefresh/asgrefresh/examples/internal/rehearse"
 )
 
-func rehearse(t *testing.T, name string, release asgrefreshtest.Release) asgrefreshtest.Rehearsal {
-	t.Helper()
-	got, err := asgrefreshtest.Rehearse(newStack(asgrefreshtest.NewApp(nil), "v1"), newStack(asgrefreshtest.NewApp(nil), name), release)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return got
-}
-
 func TestGoodReleaseReplacesEveryInstance(t *testing.T) {
-	got := rehearse(t, "v2", asgrefreshtest.Release{})
+	got := rehearse.Change(t, newStack, "v2", asgrefreshtest.Release{})
 	if got.Outcome != asgrefreshtest.Succeeded || got.Replaced != 4 || got.LowestServing < 4 {
-		t.Errorf("%s with %+v\n%s", got.Outcome, got.Groups, got.Timeline)
+		t.Errorf("%s with %+v", got.Outcome, got.Groups)
 	}
 }
 
 func TestBrokenReleaseCostsNoCapacityAndIsGoneInFifteenMinutes(t *testing.T) {
-	got := rehearse(t, "broken", asgrefreshtest.Release{})
+	got := rehearse.Change(t, newStack, "broken", asgrefreshtest.Release{})
 	if got.Outcome != asgrefreshtest.RolledBack || got.LowestServing < 4 || got.Duration > 15*time.Minute {
-		t.Errorf("%s with %+v\n%s", got.Outcome, got.Groups, got.Timeline)
+		t.Errorf("%s with %+v", got.Outcome, got.Groups)
 	}
 }
 
 func TestErrorsRollBack(t *testing.T) {
-	got := rehearse(t, "v2", asgrefreshtest.Release{FiresAlarms: true})
+	got := rehearse.Change(t, newStack, "v2", asgrefreshtest.Release{FiresAlarms: true})
 	if got.Outcome != asgrefreshtest.RolledBack || got.Replaced > 1 {
-		t.Errorf("%s with %+v\n%s", got.Outcome, got.Groups, got.Timeline)
+		t.Errorf("%s with %+v", got.Outcome, got.Groups)
 	}
 }

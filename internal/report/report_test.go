@@ -33,7 +33,7 @@ func sampleFacts() Facts {
 	failed := spec.Rollout{
 		ID: "aaaaaaaaaaaa", Kind: spec.Release, Phase: spec.Ended, Outcome: spec.Failed, StartedAt: start, EndedAt: start.Add(9 * time.Minute),
 		Options: spec.Options{Waves: waves}, Waves: waves, ToReplace: 2, Remaining: 1, Why: []string{"user data", "tag team"},
-		Decisions: []spec.Decision{{Ticket: "aaaaaaaaaaaa-1-1", By: "Ada", Reason: "too slow"}},
+		Decisions: []spec.Decision{{Ticket: "aaaaaaaaaaaa-1-1", By: "Ops", Reason: "too slow"}},
 		Failure: &spec.Failure{
 			Code: spec.CodeRejected, Cause: "gate sign-off was rejected", Instance: "i-0", Message: "too slow", Fix: "deploy again", At: start.Add(8 * time.Minute),
 			Progress: "1 of 2 instances replaced",

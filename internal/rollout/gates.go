@@ -46,6 +46,12 @@ func (s *step) passGates() bool {
 		if s.failed(gateTimedOut) {
 			return false
 		}
+		if current.Function != "" && s.group.Desired > 0 && s.staying.capacity(Instance.Serving) == 0 {
+			// A check of no instances would pass without having tested anything.
+			state.Said = "no new instance serves"
+			s.waitFor("a new instance to serve, for gate %s", current.Name)
+			return false
+		}
 		s.waitFor("gate %s%s", current.Name, parenthesized(state.Said))
 		if current.Topic != "" {
 			s.waitFor("approval at gate %s", current.Name)

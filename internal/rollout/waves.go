@@ -1,7 +1,9 @@
 package rollout
 
 import (
+	"cmp"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/asgrefresh/asgrefresh/internal/spec"
@@ -108,7 +110,9 @@ func (s *step) superviseRefresh() {
 	}
 	s.waitFor("the instance refresh")
 	if running := s.refresh.running; running != nil && running.Reason != "" {
-		s.waitFor("the instance refresh: %s", running.Reason)
+		// Auto Scaling's reasons are a long stock phrase, and then the part that says something.
+		phrase, example, _ := strings.Cut(running.Reason, "For example: ")
+		s.waitFor("the instance refresh: %s", strings.TrimSuffix(cmp.Or(example, phrase), "."))
 	}
 }
 

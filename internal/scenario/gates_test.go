@@ -131,6 +131,24 @@ func TestCheckGateThatDoesNotPass(t *testing.T) {
 	}
 }
 
+func TestCheckIsNeverAskedAboutNoInstances(t *testing.T) {
+	app := checkedWeb()
+	tell(t, func(s *story) {
+		s.create(app, 4)
+		s.Check = func(name string, event gate.Event) (gate.Answer, error) {
+			if len(event.New) == 0 {
+				s.Errorf("gate %s was asked about no instances", name)
+			}
+			if name == "smoke" && event.Attempt == 1 {
+				s.serving("v2")[0].Interrupt()
+				return gate.Answer{Verdict: gate.NotYet}, nil
+			}
+			return gate.Answer{Verdict: gate.Pass}, nil
+		}
+		s.green(s.deploy(app, "v2"))
+	})
+}
+
 func TestAcceptanceGateRunsAgainOnARetryAndNeverOnARollback(t *testing.T) {
 	app := checkedWeb()
 	tell(t, func(s *story) {

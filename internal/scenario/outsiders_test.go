@@ -81,6 +81,18 @@ func TestSomeoneReplacesOurRefreshWithTheirOwn(t *testing.T) {
 	})
 }
 
+func TestRollbackOutlastsSomeoneElsesRefreshOfTheBadRelease(t *testing.T) {
+	app := web()
+	tell(t, func(s *story) {
+		s.create(app, 2)
+		s.begin(app, broken)
+		s.until("ours is cancelled", func() bool { return len(s.group().Refreshes()) > 0 && s.group().ActiveRefresh() == nil })
+		s.foreignRefresh()
+		s.rolledBack(s.finish(), spec.CodeUnhealthy)
+		s.runs("v1")
+	})
+}
+
 func TestSomeoneMovesThePinDuringTheRollout(t *testing.T) {
 	app := web()
 	tell(t, func(s *story) {

@@ -129,6 +129,20 @@ func TestRollbackDisabled(t *testing.T) {
 	})
 }
 
+func TestDeployThatStopsBetweenLegsLeavesNoRefreshRunning(t *testing.T) {
+	app := slowWeb(3 * time.Hour)
+	tell(t, func(s *story) {
+		s.create(app, 4)
+		s.CloudFormation.Interfere(cfn.Interference{LogicalID: s.Legs()[1].LogicalID, Times: 1, Fail: "no"})
+		s.status(s.deploy(app, "v2", noRollback), cfn.UpdateFailed)
+		if failure := s.Record(s.group().Name).Rollout.Failure; failure == nil || failure.Code != spec.CodeUnwatched {
+			s.Errorf("the record's failure is %+v", failure)
+		}
+		s.green(s.deploy(app, "v2", noRollback))
+		s.runs("v2")
+	})
+}
+
 func TestFailedBakeRetriedUnchangedIsNotGreen(t *testing.T) {
 	for _, timeout := range []time.Duration{50 * time.Minute, 3 * time.Hour} {
 		app := fixture.Synth(func(s *fixture.Stack) {
@@ -197,6 +211,20 @@ func TestFailureInTheDeployThatAdoptsTheConstruct(t *testing.T) {
 		if tables := s.DynamoDB.Tables(); len(tables) > 0 {
 			s.Errorf("the table %v is left", tables)
 		}
+	})
+}
+
+func TestAdoptingDeployWhoseOldInstancesAreAlreadyGoneIsNotGreen(t *testing.T) {
+	stock, app := stockWeb(), web()
+	tell(t, func(s *story) {
+		s.create(stock, 2)
+		s.begin(app, unlaunchable)
+		s.until("the pin has moved", func() bool { return s.group().Pin().Version == "2" })
+		for _, instance := range s.group().Instances() {
+			instance.Interrupt()
+		}
+		s.rolledBack(s.finish(), spec.CodeLaunchFailed)
+		s.runs("v1")
 	})
 }
 

@@ -37,9 +37,14 @@ func newGraph(stack awscdk.Stack) *graph {
 	g := &graph{stack: stack, byPath: map[string]*node{}, byID: map[string][]*node{}, parameters: map[string]awscdk.CfnParameter{}}
 	declared := map[string][]string{}
 	var nestedStacks []awscdk.Stack
+	sharedPath := childPath(stack, jsii.String(sharedID))
 	for _, construct := range (*stack.Node().FindAll(constructs.ConstructOrder_PREORDER))[1:] {
 		tree := construct.Node()
 		path := *tree.Path()
+		if within(path, sharedPath) {
+			// Every leg waits for these already, and each look at a resource costs several calls into Node.
+			continue
+		}
 		for _, dependency := range *tree.Dependencies() {
 			declared[path] = append(declared[path], pathOf(dependency))
 		}

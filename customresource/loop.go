@@ -25,13 +25,16 @@ type loop struct {
 	// Rollout is the one that the request was admitted to, and Leg the request's place in the record.
 	Rollout string `json:",omitempty"`
 	Leg     string `json:",omitempty"`
-	// Refresh and Reason are copies from the record, for when it cannot be read.
+	// Refresh and Reason are copies from the record, for when it cannot be read. Reason is set from the failure on.
 	Refresh string `json:",omitempty"`
 	Reason  string `json:",omitempty"`
 
 	// WorkedAt is the latest step that ran without error, and Trouble what has gone wrong since.
 	WorkedAt time.Time `json:",omitzero"`
 	Trouble  *trouble  `json:",omitempty"`
+	// Slowdown is added to the waits, in seconds. Throttling doubles it and each good step takes a little
+	// off, so that the loops of an account share its rate limit and none starves.
+	Slowdown int `json:",omitempty"`
 	// Crash is set by the state machine when a step did not return.
 	Crash *struct{ Error string } `json:",omitempty"`
 
@@ -54,8 +57,9 @@ type trouble struct {
 const (
 	poll    = 10
 	hurried = 2
-	// A failed step waits a varying time, so that throttled loops drift apart.
-	shortestRetry, longestRetry, longestThrottledRetry = 2, 8, 40
+	// A failed step waits a varying time, so that loops drift apart.
+	shortestRetry, longestRetry = 2, 8
+	firstSlowdown, maxSlowdown  = 2, 50
 )
 
 const (
@@ -137,6 +141,9 @@ func (t *turn) persevere(ctx context.Context) {
 	switch {
 	case err == nil && overdue <= 0:
 		state.WorkedAt, state.Trouble = t.now, nil
+		if state.Slowdown = max(state.Slowdown-1, 0); state.Reason == "" {
+			state.WaitSeconds += state.Slowdown
+		}
 	case errors.Is(err, store.ErrConflict):
 		state.WaitSeconds = hurried
 	case err != nil:
@@ -150,7 +157,10 @@ func (t *turn) noteTrouble(err error) {
 	switch code := fleet.ErrorCode(err); {
 	case throttled(err):
 		patience = throttledPatience
-		longest += min(int(t.now.Sub(cmp.Or(t.loop.WorkedAt, t.began))/time.Second)/2, longestThrottledRetry-longest)
+		t.loop.Slowdown = min(max(2*t.loop.Slowdown, firstSlowdown), maxSlowdown)
+		if t.loop.Reason == "" {
+			longest += t.loop.Slowdown
+		}
 	case strings.HasPrefix(code, "AccessDenied"), code == "UnauthorizedOperation":
 		patience = deniedPatience
 	}

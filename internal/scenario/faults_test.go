@@ -236,3 +236,17 @@ func TestFiveThousandInstancesAndThirtySixHoursStayInsideTheLimits(t *testing.T)
 		})
 	})
 }
+
+func TestManyGroupsUnderOneThrottle(t *testing.T) {
+	app := fixture.Synth(func(s *fixture.Stack) {
+		for i := range 10 {
+			s.Balance(s.Group(fmt.Sprint("Group", i), s.Props(), options{}))
+		}
+	})
+	tell(t, func(s *story) {
+		s.create(app, 3)
+		// A third of what the groups would use.
+		s.Door.Limit("autoscaling", 1, 4)
+		s.within("the rollouts", s.green(s.deploy(app, "v2")).Duration, 20*time.Minute)
+	})
+}

@@ -122,8 +122,8 @@ func Differences(old, next spec.LaunchData) []string {
 	return why
 }
 
-// matches is Auto Scaling's own test for skip matching: template, version and type (A5).
-func (j Judge) matches(instance Instance) bool {
+// Passed is Auto Scaling's own test for skip matching: template, version and type (A5).
+func (j Judge) Passed(instance Instance) bool {
 	return slices.ContainsFunc(j.Target.Choices, func(choice Choice) bool {
 		return sameVersion(instance.Template, choice.Template) && (choice.InstanceType == "" || choice.InstanceType == instance.Type)
 	})
@@ -134,7 +134,7 @@ func (j Judge) AllowsSkipMatching(outgoing []Instance) bool {
 	if len(j.Target.Choices) == 0 || j.Target.AttributeBased || j.resolvesImage() {
 		return false
 	}
-	return !slices.ContainsFunc(outgoing, j.matches)
+	return !slices.ContainsFunc(outgoing, j.Passed)
 }
 
 func (j Judge) resolvesImage() bool {

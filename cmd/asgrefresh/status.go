@@ -44,7 +44,7 @@ func statusCommand(shared *settings) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			status.Time = account.Now()
+			facts.Drain, status.Time = pace.DeployedDrain(stack, group.Name), account.Now()
 			status.Groups = append(status.Groups, report.StatusOf(facts, facts.History[:min(*recent, len(facts.History))], status.Time))
 		}
 		return show(*asJSON, status, view.Status(status, screen(), *all))

@@ -182,7 +182,7 @@ func (w *watcher) search(ctx context.Context) error {
 	}
 	for _, group := range groups {
 		if !slices.ContainsFunc(w.watched, func(known *report.Facts) bool { return known.Group.Name == group.Name }) {
-			w.watched = append(w.watched, &report.Facts{Group: group, Record: &spec.Record{}})
+			w.watched = append(w.watched, &report.Facts{Group: group, Record: &spec.Record{}, Drain: pace.DeployedDrain(stack, group.Name)})
 		}
 	}
 	return nil

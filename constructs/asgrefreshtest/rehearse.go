@@ -91,15 +91,20 @@ func Rehearse(before, after awscdk.Stack, release Release) (Rehearsal, error) {
 	stage.RunFor(comeUpTime)
 	shortfalls := stage.shortfalls()
 	stage.introduce(release)
-	began := stage.Now()
+	began, earlierLegs := stage.Now(), len(stage.Legs())
 	result, err := stage.deploy(next)
 	if err != nil {
 		return Rehearsal{}, fmt.Errorf("deploying the stack after the change: %w", err)
 	}
 	rehearsal := report(result, began, stage.CloudFormation.Stack(next.name))
 	rehearsal.Notes = append(shortfalls, rehearsal.Notes...)
+	if legs := stage.Legs()[earlierLegs:]; release.FiresAlarms && len(legs) > 0 && !slices.ContainsFunc(legs, watchesAlarms) {
+		rehearsal.Notes = append(rehearsal.Notes, "FiresAlarms had no effect, since no rollout in this deploy watches an alarm; give one to Refresh.Alarms or AddAlarm")
+	}
 	return rehearsal, nil
 }
+
+func watchesAlarms(leg *scenario.Leg) bool { return len(leg.Spec.Options.Alarms) > 0 }
 
 // comeUpTime covers the old instances' boot and health checks.
 const comeUpTime = time.Hour

@@ -82,6 +82,15 @@ func TestEachWayForAReleaseToBehave(t *testing.T) {
 	}
 }
 
+func TestFiringAlarmsThatNobodyWatchesIsNoted(t *testing.T) {
+	for want, build := range map[bool]func(string) awscdk.Stack{true: shopStack, false: guarded} {
+		got, err := asgrefreshtest.Rehearse(build("v1"), build("v2"), asgrefreshtest.Release{FiresAlarms: true})
+		if noted := strings.Contains(strings.Join(got.Notes, "\n"), "FiresAlarms had no effect"); err != nil || noted != want {
+			t.Errorf("got the notes %q and %v, want a note: %t", got.Notes, err, want)
+		}
+	}
+}
+
 func TestRehearsalThatCannotTakePlaceSaysWhy(t *testing.T) {
 	shop := awscdk.NewStack(asgrefreshtest.NewApp(nil), new("Shop"), nil)
 	nested := awscdk.NewNestedStack(shop, new("Inner"), nil)

@@ -11,7 +11,7 @@ import (
 )
 
 const (
-	// launchTime is a guess at how long a batch takes beyond its warm-up.
+	// launchTime is a guess at how long a batch takes beyond its warm-up and its drain.
 	launchTime = time.Minute
 	// Sample is how much history to read. Older rollouts say little about today's boot time.
 	Sample = 20
@@ -29,10 +29,10 @@ type Estimate struct {
 // Waves returns how many instances each of the rollout's waves replaces.
 func Waves(r *spec.Rollout, desired int) []int {
 	counts := make([]int, len(r.Waves))
-	// Instances that are already up to date count towards a wave's share.
-	current, done := max(0, desired-r.ToReplace), 0
+	// What exceeds the capacity is in the warm pool, which goes last.
+	inService, done := min(desired, r.ToReplace), 0
 	for i, wave := range r.Waves {
-		upTo := min(max(rollout.Share(wave.Percent, desired)-current, done), r.ToReplace)
+		upTo := max(rollout.Share(wave.Percent, inService), done)
 		if wave.Percent == 100 {
 			upTo = r.ToReplace
 		}
@@ -41,20 +41,15 @@ func Waves(r *spec.Rollout, desired int) []int {
 	return counts
 }
 
-// Of estimates the rest of a planned rollout. History is newest first.
-func Of(r *spec.Rollout, group *rollout.Group, history []spec.Rollout, now time.Time) Estimate {
+// Of estimates the rest of a planned rollout. History is newest first, and drain is the deregistration delay.
+func Of(r *spec.Rollout, group *rollout.Group, history []spec.Rollout, drain time.Duration, now time.Time) Estimate {
 	var timed []time.Duration
 	for _, past := range history {
-		// A person's decision took time that says nothing about the fleet.
-		if past.Outcome != spec.Replaced || past.Replaced() == 0 || len(past.Decisions) > 0 || len(timed) == maxUsed {
-			continue
-		}
-		working := past.EndedAt.Sub(past.StartedAt) - pauses(past.Waves)
-		if n := batches(&past, group, max(past.Progress.Desired, 1), 0); n > 0 && working > 0 {
-			timed = append(timed, working/time.Duration(n))
+		if took := batchTime(&past, group); took > 0 && len(timed) < maxUsed {
+			timed = append(timed, took)
 		}
 	}
-	perBatch := max(rollout.Warmup(r.Options, group), time.Duration(r.Watch.SlowestBoot)*time.Second) + launchTime
+	perBatch := max(rollout.Warmup(r.Options, group), time.Duration(r.Watch.SlowestBoot)*time.Second) + launchTime + drain
 	if len(timed) > 0 {
 		slices.Sort(timed)
 		perBatch = timed[len(timed)/2]

@@ -22,6 +22,18 @@ func decide(plan *report.GroupPlan, s subject, facts report.Facts, next *predict
 	}
 	stale := staleNow(facts)
 	noteState(plan, s, facts)
+	if s.bypassed() {
+		plan.Verdict = report.Unchanged
+		if after := staleNow(report.Facts{Record: facts.Record, Seen: next.seen}); after > 0 || len(next.doubts) > 0 {
+			plan.Notes = append(plan.Notes, fmt.Sprintf("the group's launch settings change where the rollout cannot see it, so at least %d instances stay stale: %s", after, useSetters))
+		}
+		return
+	}
+	if reached == resolve.Changed && next.mismatched {
+		plan.Verdict = report.Fails
+		plan.Notes = append(plan.Notes, "the group gets another launch template version than the rollout expects: "+useSetters)
+		return
+	}
 	if reached == resolve.Same && len(next.doubts) == 0 {
 		plan.Verdict = report.Unchanged
 		if stale > 0 {
@@ -38,7 +50,12 @@ func decide(plan *report.GroupPlan, s subject, facts report.Facts, next *predict
 	}
 
 	least := rollout.Preview(*facts.Record, proposal, next.seen, now)
-	most := least
+	judge := rollout.Judge{Target: next.seen.Group.Target, Versions: next.seen.Versions, ReplaceBefore: facts.Record.ReplaceBefore}
+	if proposal.Triggered {
+		judge.ReplaceBefore = least.Operation
+	}
+	others := collateral(least, judge, next.seen.Group)
+	most := widened(least, others)
 	if len(next.doubts) > 0 {
 		most = rollout.Preview(*facts.Record, proposal, withEverythingStale(next.seen), now)
 	}
@@ -54,7 +71,7 @@ func decide(plan *report.GroupPlan, s subject, facts report.Facts, next *predict
 		plan.Verdict = report.Fails
 		plan.Notes = append(plan.Notes, least.Failure.Cause+": "+least.Failure.Fix)
 	case runs:
-		plan.Verdict, plan.Replaces = report.Rolls, least.ToReplace
+		plan.Verdict, plan.Replaces = report.Rolls, least.ToReplace+others
 	case most.Phase != spec.Ended && most.ToReplace > 0:
 		plan.Verdict = report.Unknown
 	default:
@@ -70,6 +87,10 @@ func decide(plan *report.GroupPlan, s subject, facts report.Facts, next *predict
 		if stale > 0 {
 			plan.Notes = append(plan.Notes, fmt.Sprintf("%d of its instances are stale already", stale))
 		}
+		if others > 0 || least.OneRefresh || most.OneRefresh {
+			plan.Notes = append(plan.Notes, collateralNote(least.OneRefresh || most.OneRefresh, others))
+		}
+		noteGrowth(plan, s)
 		schedule(plan, most, facts, now)
 	}
 }
@@ -106,11 +127,7 @@ func schedule(plan *report.GroupPlan, planned *spec.Rollout, facts report.Facts,
 			Percent: int(wave.Percent), Replaces: count, PauseSeconds: int(wave.Pause), Gates: gates, Bake: i >= len(planned.Options.Waves),
 		})
 	}
-	if planned.OneRefresh {
-		plan.Notes = append(plan.Notes, "skip matching cannot be used, so one refresh replaces every instance, stale or not")
-		plan.ReplacesAtMost = plan.Instances
-	}
-	estimate := pace.Of(planned, group, facts.History, now)
+	estimate := pace.Of(planned, group, facts.History, facts.Drain, now)
 	plan.Estimate = report.EstimateOf(estimate)
 	if timeout := planned.Options.Timeout.Seconds(); estimate.Left > timeout {
 		plan.Notes = append(plan.Notes, "the estimate exceeds its Timeout of "+spec.Span(timeout)+": raise Timeout, or MaxHealthyPercentage")

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/asgrefresh/asgrefresh/internal/pace"
 	"github.com/asgrefresh/asgrefresh/internal/report"
 	"github.com/asgrefresh/asgrefresh/internal/resolve"
 	"github.com/asgrefresh/asgrefresh/internal/spec"
@@ -131,6 +132,8 @@ func (p Planner) group(ctx context.Context, s subject) (report.GroupPlan, error)
 		if err != nil {
 			return plan, err
 		}
+		// The target groups are updated before the rollout runs.
+		facts.Drain = pace.Drain(s.stack.After.Template, s.resource)
 		decide(&plan, s, facts, next, p.Cloud.Now())
 	}
 	return plan, nil

@@ -26,6 +26,8 @@ type prediction struct {
 	doubts []string
 	// moved is set when the launch settings are sure to change.
 	moved bool
+	// mismatched is set when the group gets another version than the rollout expects.
+	mismatched bool
 	// triggers names those outside the launch template that change.
 	triggers []string
 	// origins tells, for a new image, the SSM parameter that it comes from.
@@ -56,7 +58,10 @@ func (p Planner) predict(ctx context.Context, s subject, facts report.Facts) (*p
 	next.predictSubnets()
 	next.predictPlacement()
 	next.predictTriggers()
-	return next, next.predictChoices(ctx)
+	if err := next.predictChoices(ctx); err != nil {
+		return nil, err
+	}
+	return next, next.predictMismatch(ctx)
 }
 
 // setting returns one of the group's properties after the deploy, and how the deploy changes it.

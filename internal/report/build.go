@@ -20,6 +20,8 @@ type Facts struct {
 	Seen   rollout.Observation
 	// History is newest first, beginning with the record's own rollout.
 	History []spec.Rollout
+	// Drain is the longest deregistration delay of its target groups.
+	Drain time.Duration
 }
 
 // StatusOf reports a group's fleet, and those of its rollouts that are listed.
@@ -29,7 +31,7 @@ func StatusOf(facts Facts, listed []spec.Rollout, now time.Time) GroupStatus {
 	for _, r := range listed {
 		described := rolloutOf(r, now)
 		if r.Phase == spec.Rolling && group != nil {
-			described.Left = EstimateOf(pace.Of(&r, group, facts.History, now))
+			described.Left = EstimateOf(pace.Of(&r, group, facts.History, facts.Drain, now))
 		}
 		status.Rollouts = append(status.Rollouts, described)
 	}

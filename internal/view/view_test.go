@@ -57,7 +57,7 @@ Web: step 2 of 3 (to 50%)
   ██████░░░░░░░░░░░░░░░░░░ 250 of 1000 replaced, 12m30s in, about 25m left
   why       user data
   waiting   for the instance refresh
-  fleet     998 serving, 1000 desired; 250 on v2, 750 on v1
+  fleet     998 serving, 1000 desired; 250 on template v2, 750 on v1
     i-00000000000000248 v2   current unhealthy Target.ResponseCodeMismatch He...
     i-00000000000000249 v2   current unhealthy Target.ResponseCodeMismatch He...
     i-00000000000000000 v2   current serving

@@ -90,8 +90,12 @@ func (p *page) progress(stack string, group report.GroupStatus) {
 	}
 	p.field(normal, "waiting", waiting(r), howToApprove(stack, group, r))
 	var versions []string
-	for _, version := range group.Versions {
-		versions = append(versions, fmt.Sprintf("%d on %s", version.Instances, versionLabel(version.Version)))
+	for i, version := range group.Versions {
+		label := versionLabel(version.Version)
+		if i == 0 && version.Version != "" {
+			label = "template " + label // or it reads as the name of a release
+		}
+		versions = append(versions, fmt.Sprintf("%d on %s", version.Instances, label))
 	}
 	p.field(normal, "fleet", fmt.Sprintf("%d serving, %d desired; %s", group.Serving, group.Desired, strings.Join(versions, ", ")))
 }

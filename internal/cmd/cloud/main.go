@@ -62,6 +62,7 @@ func serve(ctx context.Context, chosen settings, in io.Reader, out io.Writer) er
 	chosen.cloud.Start = time.Now()
 	cloud := scenario.New(chosen.cloud)
 	defer cloud.Close()
+	provideChecks(cloud)
 	controls, news := newControls(cloud, chosen.speed), newNews(cloud, out)
 	endpoint, err := cloud.Listen(chosen.port)
 	if errors.Is(err, syscall.EADDRINUSE) {

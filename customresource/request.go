@@ -18,6 +18,7 @@ import (
 	"github.com/asgrefresh/asgrefresh/internal/fleet"
 	"github.com/asgrefresh/asgrefresh/internal/rollout"
 	"github.com/asgrefresh/asgrefresh/internal/spec"
+	"github.com/asgrefresh/asgrefresh/internal/store"
 )
 
 // request is what CloudFormation sends. Unlike cfn.Event it keeps the properties
@@ -116,7 +117,20 @@ func (h *handler) receive(ctx context.Context, request request) error {
 	if answeredAt(err).Sub(request.signedAt()) < lastDelivery {
 		return err
 	}
+	if h.alreadyRunning(ctx, request, properties) {
+		return nil
+	}
 	return h.deliver(ctx, request, giveUp(request, "The rollout's state machine could not be started, so nothing was replaced: "+err.Error()))
+}
+
+// alreadyRunning tells a late duplicate from a last attempt.
+func (h *handler) alreadyRunning(ctx context.Context, request request, properties spec.Properties) bool {
+	for range answerAttempts {
+		if record, err := (store.Store{Client: h.tables, Table: properties.Table, Group: properties.Group}).Load(ctx); err == nil {
+			return record.Owner.Request == request.id()
+		}
+	}
+	return false
 }
 
 // answeredAt is the time by AWS's own clock, if the error came with it.

@@ -94,6 +94,7 @@ func (t *turn) describeStack(ctx context.Context) (rollout.Stack, error) {
 	return rollout.Stack{
 		Status:           string(stack.StackStatus),
 		RollbackDisabled: aws.ToBool(stack.DisableRollback),
+		Nested:           stack.ParentId != nil,
 		Operation:        aws.ToTime(cmp.Or(stack.LastUpdatedTime, stack.CreationTime)),
 	}, nil
 }

@@ -84,6 +84,8 @@ func (c *Client) losses(ctx context.Context, group string, since time.Time) ([]r
 			doubtful = append(doubtful, loss.Instance)
 		}
 	}
-	interrupted, err := c.interrupted(ctx, doubtful)
-	return slices.DeleteFunc(losses, func(loss rollout.Activity) bool { return interrupted[loss.Instance] }), err
+	ended, err := c.endedByThemselves(ctx, doubtful)
+	return slices.DeleteFunc(losses, func(loss rollout.Activity) bool {
+		return strings.Contains(loss.Message, vanished) && !ended[loss.Instance]
+	}), err
 }

@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"context"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/cloudwatch"
@@ -25,11 +26,15 @@ func (c *Client) alarms(ctx context.Context, names []string) (map[string]rollout
 			return nil, err
 		}
 		for _, alarm := range page.MetricAlarms {
-			alarms[aws.ToString(alarm.AlarmName)] = rollout.Alarm{State: string(alarm.StateValue), Reason: aws.ToString(alarm.StateReason)}
+			alarms[aws.ToString(alarm.AlarmName)] = alarmOf(alarm.StateValue, alarm.StateReason, alarm.StateTransitionedTimestamp)
 		}
 		for _, alarm := range page.CompositeAlarms {
-			alarms[aws.ToString(alarm.AlarmName)] = rollout.Alarm{State: string(alarm.StateValue), Reason: aws.ToString(alarm.StateReason)}
+			alarms[aws.ToString(alarm.AlarmName)] = alarmOf(alarm.StateValue, alarm.StateReason, alarm.StateTransitionedTimestamp)
 		}
 	}
 	return alarms, nil
+}
+
+func alarmOf(state types.StateValue, reason *string, since *time.Time) rollout.Alarm {
+	return rollout.Alarm{State: string(state), Reason: aws.ToString(reason), Since: aws.ToTime(since)}
 }

@@ -83,17 +83,18 @@ func (c *Client) addDetails(ctx context.Context, group *rollout.Group) error {
 	return err
 }
 
-// interrupted tells which of the instances were Spot instances that EC2 took back.
-func (c *Client) interrupted(ctx context.Context, ids []string) (map[string]bool, error) {
-	interrupted := map[string]bool{}
+// endedByThemselves tells which of the instances EC2 shows as ended, and not as Spot capacity taken back.
+// One whose reason does not show yet is left for the next poll.
+func (c *Client) endedByThemselves(ctx context.Context, ids []string) (map[string]bool, error) {
+	ended := map[string]bool{}
 	for batch := range slices.Chunk(ids, maxFilterValues) {
 		instances, err := c.describeInstances(ctx, "instance-id", batch)
 		if err != nil {
 			return nil, err
 		}
 		for _, instance := range instances {
-			interrupted[instance.ID] = strings.HasPrefix(instance.StateReason, "Server.Spot")
+			ended[instance.ID] = instance.StateReason != "" && !strings.HasPrefix(instance.StateReason, "Server.Spot")
 		}
 	}
-	return interrupted, nil
+	return ended, nil
 }

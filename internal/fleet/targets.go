@@ -42,10 +42,14 @@ func (c *Client) addTargetHealth(ctx context.Context, group *rollout.Group, desc
 func markProblems(group *rollout.Group, name string, targets []types.TargetHealthDescription) {
 	// An instance has one entry for each port that it is registered on.
 	problems := make(map[string]string, len(targets))
+	states := make(map[string]types.TargetHealthStateEnum, len(targets))
 	for _, target := range targets {
 		if target.Target != nil && target.TargetHealth != nil {
 			id := aws.ToString(target.Target.Id)
 			problems[id] = cmp.Or(problems[id], problemOf(target.TargetHealth))
+			if states[id] != types.TargetHealthStateEnumHealthy {
+				states[id] = target.TargetHealth.State
+			}
 		}
 	}
 	for i := range group.Instances {
@@ -54,6 +58,8 @@ func markProblems(group *rollout.Group, name string, targets []types.TargetHealt
 		if !registered {
 			problem = "not registered"
 		}
+		instance.Carrying = instance.Carrying || states[instance.ID] == types.TargetHealthStateEnumHealthy
+		instance.Failing = instance.Failing || states[instance.ID] == types.TargetHealthStateEnumUnhealthy
 		if instance.Stage == rollout.InService && instance.TargetProblem == "" && problem != "" {
 			instance.TargetProblem = "target group " + name + ": " + problem
 		}

@@ -25,8 +25,9 @@ type Request struct {
 
 // Stack is the state of the stack that sent a request.
 type Stack struct {
-	Status           string
-	RollbackDisabled bool
+	Status string
+	// RollbackDisabled means only "perhaps" for a Nested stack, which may report it whatever its root was told.
+	RollbackDisabled, Nested bool
 	// Operation is when the current create or update began.
 	Operation time.Time
 }
@@ -86,7 +87,7 @@ func Admit(record *spec.Record, request Request, stack Stack, now time.Time) Adm
 	sameOperation := current != nil && current.Operation.Equal(stack.Operation)
 	reverses := sameOperation && current.Kind != spec.Rollback &&
 		request.Digest == current.OldProperties && request.OldDigest == current.Properties
-	rollingBack := stack.Status == "UPDATE_ROLLBACK_IN_PROGRESS" || reverses && !stack.RollbackDisabled
+	rollingBack := stack.Status == "UPDATE_ROLLBACK_IN_PROGRESS" || reverses && (!stack.RollbackDisabled || stack.Nested)
 	if reverses && !rollingBack {
 		// Only this resource is being put back (C2). The group keeps the new release, so there is nothing to restore.
 		noteLeg(record, request)
@@ -106,7 +107,7 @@ func Admit(record *spec.Record, request Request, stack Stack, now time.Time) Adm
 			beginRelease(record, request, adopting)
 		}
 	}
-	own(record, request, stack, !laterLegUpdated(record, request, rollingBack))
+	own(record, request, stack, !laterLegUpdated(record, request, stack, rollingBack))
 	noteLeg(record, request)
 	record.Rollout.Operation = stack.Operation
 	return admission

@@ -1,6 +1,9 @@
 package rollout
 
-import "slices"
+import (
+	"slices"
+	"time"
+)
 
 func (s *step) alarmsInState(state string) []string {
 	var names []string
@@ -25,7 +28,12 @@ func (s *step) firingAlarms() []string {
 func (s *step) excuseFiringAlarms() {
 	blamed := s.record.Blamed
 	for _, name := range s.alarmsInState(AlarmFiring) {
-		if blamed.Release != s.rollout.Release || !slices.Contains(blamed.Alarms, name) {
+		since := s.seen.Alarms[name].Since
+		// A scale-out, or a group that replaces another, launches the release before the rollout begins.
+		followedRelease := slices.ContainsFunc(s.fresh, func(i Instance) bool {
+			return i.Details != nil && i.Details.LaunchedAt.Before(since) && !i.Details.LaunchedAt.Before(s.rollout.Operation.Truncate(time.Second))
+		})
+		if !followedRelease && (blamed.Release != s.rollout.Release || !slices.Contains(blamed.Alarms, name)) {
 			s.rollout.Watch.Firing = append(s.rollout.Watch.Firing, name)
 			Note(s.rollout, "alarm %s was already firing, and counts from its first OK", name)
 		}

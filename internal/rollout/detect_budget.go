@@ -14,7 +14,7 @@ func (s *step) failureBudget() int {
 	if budget := s.rollout.Options.FailureBudget; budget != nil {
 		return int(*budget)
 	}
-	return min(1+len(s.staying.where(s.serves))/10, spec.MaxFailureBudget)
+	return min(1+len(s.fresh.where(s.serves))/10, spec.MaxFailureBudget)
 }
 
 // failureWindow keeps ordinary churn from adding up over a long rollout.
@@ -40,6 +40,9 @@ func overBudget(s *step) *spec.Failure {
 		failure.Code = spec.CodeAbandoned
 		failure.Cause = fmt.Sprintf("a launch hook abandoned %s, and FailureBudget allows %d", count(len(casualties), "new instance"), s.failureBudget())
 		failure.Fix = "fix the boot script, or whatever completes the hook; `asgrefresh explain` has the evidence"
+		if s.isRollback() {
+			failure.Fix = "if the failed deploy added the hook, delete it, since the old release does not complete it; otherwise " + failure.Fix
+		}
 	}
 	return failure
 }

@@ -2,6 +2,7 @@ package rollout
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -21,7 +22,7 @@ func Stop(record *spec.Record, failure *spec.Failure, now time.Time) {
 	failure.Cause, failure.Message = spec.Plain(failure.Cause, 400), spec.Plain(failure.Message, 700)
 	// A rollback must not wedge the stack over what was wrong before the deploy. A failed Delete
 	// wedges nothing, and its event is the only word that outlives the table.
-	failure.Excused = rollout.Kind == spec.Rollback && (!rollout.ByDelete || rollout.Remaining == 0) && (!record.Change.Touched || oldReleaseWasBroken(record) && blamesRelease(failure.Code))
+	failure.Excused = rollout.Kind == spec.Rollback && (!rollout.ByDelete || rollout.Stale == 0) && (!record.Change.Touched || oldReleaseWasBroken(record) && blamesRelease(failure.Code))
 	rollout.Phase, rollout.Failure = spec.Stopping, failure
 }
 
@@ -114,6 +115,16 @@ func (s *step) noteUntested(outcome spec.Outcome) {
 	}
 	if s.group.Desired == 0 {
 		Note(rollout, "the group has no capacity, so nothing was tested")
+	}
+	if forgiven := rollout.Watch.Casualties; len(forgiven) > 0 {
+		Note(rollout, "%s failed within FailureBudget, such as %s", count(len(forgiven), "new instance"), forgiven[0].Instance)
+	}
+	if templates := s.group.Target.Templates(); len(templates) > 1 && s.group.Desired > 0 {
+		for _, template := range templates {
+			if !slices.ContainsFunc(s.staying, func(i Instance) bool { return i.Template.ID == template.ID }) {
+				Note(rollout, "untested: no instance runs launch template %s", VersionKey(template))
+			}
+		}
 	}
 	for _, untested := range s.group.Untested {
 		Note(rollout, "untested: %s", untested)

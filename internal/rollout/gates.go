@@ -46,12 +46,6 @@ func (s *step) passGates() bool {
 		if s.failed(gateTimedOut) {
 			return false
 		}
-		if current.Function != "" && s.group.Desired > 0 && s.staying.capacity(Instance.Serving) == 0 {
-			// A check of no instances would pass without having tested anything.
-			state.Said = "no new instance serves"
-			s.waitFor("a new instance to serve, for gate %s", current.Name)
-			return false
-		}
 		s.waitFor("gate %s%s", current.Name, parenthesized(state.Said))
 		if current.Topic != "" {
 			s.waitFor("approval at gate %s", current.Name)
@@ -84,13 +78,17 @@ func (s *step) gateEvent() gate.Event {
 		return described
 	}
 	inService := func(i Instance) bool { return i.Stage == InService }
+	tested := s.fresh
+	if s.wave().Percent == 100 || len(tested) == 0 {
+		tested = s.staying
+	}
 	return gate.Event{
 		Group:   s.record.Group,
 		Rollout: s.rollout.ID,
 		Step:    gate.Step{Number: s.rollout.Wave + 1, Percent: int(s.wave().Percent)},
 		Attempt: s.rollout.Progress.Gate.Attempts,
 		// One that a scale-out has only just launched would fail a check through no fault of the release.
-		New: describe(s.staying.where(Instance.Serving)),
+		New: describe(tested.where(Instance.Serving)),
 		Old: describe(append(s.outgoing.where(inService), s.skipped.where(inService)...)),
 	}
 }

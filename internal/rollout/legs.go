@@ -34,12 +34,12 @@ func noteLeg(record *spec.Record, request Request) {
 
 // laterLegUpdated tells whether a later leg is sure to get a request in this operation.
 // A wrong yes would lose the verdict, so any doubt is a no.
-func laterLegUpdated(record *spec.Record, request Request, rollingBack bool) bool {
+func laterLegUpdated(record *spec.Record, request Request, stack Stack, rollingBack bool) bool {
 	for n := request.Properties.Leg + 1; n <= request.Properties.Legs; n++ {
 		leg, known := record.Legs[legKey(request.Properties, n)]
 		if rollingBack {
 			// Only legs that the failed deploy reached are put back (C5).
-			if known && leg.Properties == request.OldDigest && !leg.Unsettled {
+			if known && leg.Properties == request.OldDigest && (!leg.Unsettled || stack.Nested) {
 				return true
 			}
 		} else if leg.Properties != request.Digest && (!leg.Unsettled || leg.OldProperties != request.Digest) {

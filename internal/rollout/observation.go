@@ -92,6 +92,9 @@ type Instance struct {
 	Protected bool
 	// TargetProblem is why a target group sends it no traffic.
 	TargetProblem string
+	// Carrying is set if any target group does send it traffic, and Failing if any has checked it and found it unfit.
+	// One that is registering with a new target group may be neither.
+	Carrying, Failing bool
 	// Details is nil unless asked for, or when EC2 does not list the instance yet.
 	Details *Details
 }
@@ -149,7 +152,11 @@ type Activity struct {
 }
 
 // Alarm is a CloudWatch alarm's state.
-type Alarm struct{ State, Reason string }
+type Alarm struct {
+	State, Reason string
+	// Since is when it entered the state.
+	Since time.Time
+}
 
 // The alarm states that say something.
 const (

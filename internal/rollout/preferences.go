@@ -98,9 +98,13 @@ func (s *step) preferences() spec.Preferences {
 // checkpoint is the percentage at which a refresh reaches the goal. Whether it counts the whole group
 // or only the instances to be replaced is unknown (A7), so it assumes the reading that cannot overshoot.
 func (s *step) checkpoint() int {
-	part, whole := s.shortfall(), s.outgoing.capacity(Instance.Live)
+	// The warm pool may count too, although it is replaced last.
+	isWarm := func(i Instance) bool { return i.Stage == Warm }
+	staleWarm, otherWarm := s.outgoing.capacity(isWarm), s.warm.capacity(isWarm)
+	part, whole := s.shortfall(), s.outgoing.capacity(Instance.Live)+staleWarm
 	if s.rollout.Watch.WholeGroup {
-		part, whole = s.goal(), s.group.Desired
+		passed := s.staying.capacity(s.judge.Passed) + s.warm.capacity(s.judge.Passed)
+		part, whole = part+passed, s.group.Desired+staleWarm+otherWarm
 	}
 	return min(max(part*100/whole, 1), 99)
 }

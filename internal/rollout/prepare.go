@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -79,6 +80,7 @@ func (s *step) planRelease() {
 	retry := change.Open && change.Release == r.Release
 	unproven := retry || r.GroupReplaced || s.record.Accepted != "" && s.record.Accepted != r.Release || r.Adopting && !s.ranBefore()
 	change.Release, change.Target = r.Release, r.Target
+	change.BeganAt = cmp.Or(change.BeganAt, r.Operation.Truncate(time.Second), r.StartedAt)
 	if change.Found == nil {
 		change.Found = s.oldReleaseHealth()
 	}
@@ -100,8 +102,8 @@ func (s *step) planRelease() {
 	default:
 		change.Creating = false
 		s.planWaves()
-		if !unproven && !r.Adopting {
-			s.excuseIdle()
+		if len(s.outgoing) > 0 {
+			s.noteBystanders(change.BeganAt)
 		}
 		if len(r.Why) == 0 {
 			r.Why = []string{"the fleet runs a release that has not passed yet"}
@@ -145,7 +147,7 @@ func (s *step) planRollback() {
 		s.succeed(spec.RolledBack)
 		return
 	}
-	s.excuseIdle()
+	s.noteBystanders(time.Time{})
 }
 
 // oldReleaseHealth is the bar for a rollback, which never demands a healthier fleet than was found.
@@ -153,18 +155,30 @@ func (s *step) oldReleaseHealth() *spec.Health {
 	health := &spec.Health{Desired: s.group.Desired}
 	if old := s.outgoing.capacity(Instance.Live); old > 0 && health.Desired > 0 {
 		filled := float64(instances(s.group.Instances).capacity(Instance.Live)) / float64(health.Desired)
-		health.Share = min(1, filled) * float64(s.outgoing.capacity(Instance.Serving)) / float64(old)
+		health.Share = min(1, filled) * float64(s.outgoing.capacity(s.servedBefore)) / float64(old)
 	}
 	return health
 }
 
-// excuseIdle notes the instances that stay and already do not serve, which the rollout did not cause.
-func (s *step) excuseIdle() {
+// servedBefore is Serving, except for a target group that this very deploy attached.
+func (s *step) servedBefore(i Instance) bool {
+	established := i.Details != nil && s.now.Sub(i.Details.LaunchedAt) > s.patience()
+	return i.Serving() || i.Stage == InService && i.Healthy && (i.Carrying || established && !i.Failing)
+}
+
+// maxBystanders keeps the record small. Any beyond it count as new.
+const maxBystanders = 5000
+
+// noteBystanders sets aside the instances that stay and were launched before a time, or whenever if it is zero.
+func (s *step) noteBystanders(before time.Time) {
+	watch := &s.rollout.Watch
 	for _, instance := range s.staying {
-		if instance.Stage == InService && !instance.Serving() && len(s.rollout.Watch.Excused) < maxTracked {
-			s.rollout.Watch.Excused = append(s.rollout.Watch.Excused, instance.ID)
+		earlier := before.IsZero() || instance.Details != nil && instance.Details.LaunchedAt.Before(before)
+		if earlier && len(watch.Bystanders) < maxBystanders {
+			watch.Bystanders = append(watch.Bystanders, instance.ID)
 		}
 	}
+	s.setAside(watch.Bystanders)
 }
 
 func (s *step) count() {

@@ -139,7 +139,7 @@ func (s *step) trimSurplus() {
 	surplus := all.capacity(Instance.Live) - s.group.Desired
 	surplus -= all.capacity(func(i Instance) bool { return s.terminating[i.ID] })
 	// With one version on both sides, the instances that we saw booting are the ones that the refresh launched.
-	idle := all.where(func(i Instance) bool { return pins(s.refresh.own.Templates, i.Template) })
+	idle := all.where(func(i Instance) bool { return pins(s.refresh.own.Templates, i.Template) && !i.Carrying })
 	slices.SortStableFunc(idle, func(a, b Instance) int {
 		return int(s.rollout.Watch.Booting[b.ID].Seen - s.rollout.Watch.Booting[a.ID].Seen)
 	})

@@ -15,7 +15,9 @@ func (s *step) restore() {
 	progress := &s.rollout.Progress
 	serving, required := s.staying.capacity(Instance.Serving)+s.skipped.capacity(Instance.Serving), s.restoredCapacity()
 	if len(s.outgoing) == 0 && !s.refresh.busy && serving >= required {
-		s.succeed(spec.RolledBack)
+		if !s.failed(leftWithoutARecord) {
+			s.succeed(spec.RolledBack)
+		}
 		return
 	}
 	if s.refresh.foreign != nil && len(s.outgoing) > 0 {
@@ -53,7 +55,10 @@ func (s *step) terminateIdleOutgoing() bool {
 	}
 	terminated := false
 	for _, instance := range s.outgoing {
-		terminated = s.terminate(instance) || terminated
+		// A rollback that attaches a target group again leaves every instance registering with it.
+		if instance.Stage == Pending || instance.Failing && !instance.Carrying {
+			terminated = s.terminate(instance) || terminated
+		}
 	}
 	return terminated
 }

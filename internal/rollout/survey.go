@@ -17,9 +17,12 @@ type survey struct {
 	draining instances
 	// staying are the live instances that are not outgoing, and departing those of them that have begun to leave.
 	staying, departing instances
-	warm               instances
-	stale              int
-	why                []string
+	// fresh are those of staying that are not bystanders.
+	fresh      instances
+	bystanders map[string]bool
+	warm       instances
+	stale      int
+	why        []string
 }
 
 // maxWhy keeps a fleet of many versions from filling the record.
@@ -57,7 +60,20 @@ func surveyOf(record *spec.Record, seen Observation) survey {
 			s.staying = append(s.staying, instance)
 		}
 	}
+	s.setAside(rollout.Watch.Bystanders)
 	return s
+}
+
+func (s *survey) setAside(bystanders []string) {
+	s.bystanders = make(map[string]bool, len(bystanders))
+	for _, id := range bystanders {
+		s.bystanders[id] = true
+	}
+	s.fresh = s.staying.where(func(i Instance) bool { return !s.bystanders[i.ID] })
+}
+
+func (s *survey) bystanding() int {
+	return s.staying.capacity(func(i Instance) bool { return s.bystanders[i.ID] })
 }
 
 func (s *survey) explain(why []string) {

@@ -29,16 +29,10 @@ func (s *step) watchInstances() {
 	if watch.Departed == nil {
 		watch.Departed = map[string]spec.Offset{}
 	}
-	excused := make(map[string]bool, len(watch.Excused))
-	for _, id := range watch.Excused {
-		excused[id] = true
-	}
-	staying := make(map[string]bool, len(s.staying))
-	for _, instance := range s.staying {
+	staying := make(map[string]bool, len(s.fresh))
+	for _, instance := range s.fresh {
 		staying[instance.ID] = true
-		if !excused[instance.ID] {
-			s.trackBoot(instance)
-		}
+		s.trackBoot(instance)
 	}
 	maps.DeleteFunc(watch.Departed, func(_ string, at spec.Offset) bool { return s.since(at) > departedFor })
 	for _, id := range slices.Sorted(maps.Keys(watch.Booting)) {
@@ -52,7 +46,7 @@ func (s *step) watchInstances() {
 	}
 	leaving := map[string]bool{}
 	for _, instance := range s.departing {
-		if !excused[instance.ID] {
+		if !s.bystanders[instance.ID] {
 			leaving[instance.ID] = true
 			s.noteDeparture(instance.ID)
 		}
@@ -170,7 +164,8 @@ func (s *step) runningAhead() bool {
 		return false
 	}
 	inFlight := max(0, instances(s.group.Instances).capacity(Instance.Live)-s.group.Desired)
-	moreToCome := s.outgoing.capacity(Instance.Live) > inFlight && s.outgoing.capacity(Instance.Serving) > 0 && (s.wave().Percent == 100 || s.shortfall() > 0)
+	moreToGo := inFlight > 0 || s.wave().Percent == 100 || s.shortfall() > 0
 	late := s.idleFor(time.Duration(s.refresh.own.Preferences.Warmup)*time.Second - holdMargin)
-	return moreToCome && len(late) > 0 && (len(late) > s.failureBudget() || s.staying.capacity(Instance.Serving) == 0)
+	return moreToGo && s.outgoing.capacity(Instance.Serving) > 0 && len(late) > 0 &&
+		(len(late) > churnAllowance(s.group.Desired) || s.fresh.capacity(Instance.Serving) == 0)
 }

@@ -2,7 +2,6 @@ package rollout
 
 import (
 	"cmp"
-	"slices"
 	"strings"
 	"time"
 
@@ -54,6 +53,13 @@ func (s *step) wave() spec.Wave { return s.rollout.Waves[s.rollout.Wave] }
 // passWave replaces the wave's share, pauses and asks its gates. Nothing is replaced while it pauses or asks.
 func (s *step) passWave() bool {
 	progress := &s.rollout.Progress
+	if !progress.ReachedAt.IsZero() && s.goal() > 0 && s.fresh.capacity(s.serves) == 0 {
+		// A pause, a bake or a check with no new instance tests nothing, so the wave must be reached again.
+		progress.ReachedAt, progress.AwaitBefore, progress.Fruitless = time.Time{}, time.Time{}, 0
+		if !progress.Gate.Notified {
+			progress.Gate.Since = time.Time{}
+		}
+	}
 	if progress.ReachedAt.IsZero() {
 		if !s.converge() {
 			return false
@@ -172,12 +178,17 @@ func (s *step) yieldToForeign() bool {
 	return true
 }
 
-// capacity is what the wave's share is taken of.
+// capacity is the group's, as far as this wave is concerned.
 func (s *step) capacity() int { return min(s.rollout.Progress.Desired, s.group.Desired) }
 
-// goal is the capacity that must run the release for the wave to be reached.
+// goal is the capacity that must be fresh for the wave to be reached. It is a share of what the change concerns.
 func (s *step) goal() int {
-	return max(0, min(Share(s.wave().Percent, s.capacity()), s.capacity()-s.skipped.capacity(Instance.Live)))
+	concerned := s.capacity() - s.bystanding()
+	if concerned <= 0 && s.wave().Percent < 100 {
+		// After a scale-out or with weights, bystanders may fill the capacity although others are still to go.
+		return min(1, s.outgoing.capacity(Instance.Live))
+	}
+	return max(0, min(Share(s.wave().Percent, concerned), concerned-s.skipped.capacity(Instance.Live)))
 }
 
 // Share is how much of a fleet a wave covers, earlier waves included.
@@ -185,7 +196,7 @@ func Share(percent spec.Number, capacity int) int { return (int(percent)*capacit
 
 // shortfall is the capacity still to be replaced in this wave.
 func (s *step) shortfall() int {
-	return min(s.goal()-s.staying.capacity(Instance.Live), s.outgoing.capacity(Instance.Live))
+	return min(s.goal()-s.fresh.capacity(Instance.Live), s.outgoing.capacity(Instance.Live))
 }
 
 func (s *step) shortOfGoal() bool {
@@ -193,7 +204,7 @@ func (s *step) shortOfGoal() bool {
 		return len(s.outgoing) > 0
 	}
 	// A checkpoint is a whole percentage, so in a large fleet it cannot land exactly.
-	closeEnough := len(s.staying) > 0 && (s.shortfall()*100 < s.capacity() || s.rollout.Progress.Fruitless >= maxFruitless-1)
+	closeEnough := len(s.fresh) > 0 && (s.shortfall()*100 < s.capacity() || s.rollout.Progress.Fruitless >= maxFruitless-1)
 	return s.shortfall() > 0 && !closeEnough
 }
 
@@ -205,13 +216,11 @@ func (s *step) goalServes() bool {
 	progress := &s.rollout.Progress
 	required := s.goal()
 	if s.wave().Percent < 100 && s.shortfall() > 0 && instances(s.group.Instances).capacity(Instance.Live) >= s.capacity() {
-		required = s.staying.capacity(Instance.Live)
+		required = s.fresh.capacity(Instance.Live)
 	}
-	excused := s.staying.where(func(i Instance) bool { return !i.Serving() && slices.Contains(s.rollout.Watch.Excused, i.ID) })
-	required -= excused.capacity(Instance.Live)
 
 	// A failed instance's replacement must be awaited too, so give the group time to launch it.
-	if progress.AwaitBefore.IsZero() && s.staying.capacity(Instance.Live) < required {
+	if progress.AwaitBefore.IsZero() && s.fresh.capacity(Instance.Live) < required {
 		if progress.ShortSince.IsZero() {
 			progress.ShortSince = s.now
 		}
@@ -224,7 +233,7 @@ func (s *step) goalServes() bool {
 	if !s.awaitedServe() {
 		return false
 	}
-	if serving := s.staying.capacity(s.serves); serving < required-churnAllowance(required) {
+	if serving := s.fresh.capacity(s.serves); serving < required-churnAllowance(required) {
 		s.waitFor("capacity to serve: %d of %d does", serving, required)
 		return false
 	}

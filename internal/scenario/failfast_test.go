@@ -178,7 +178,7 @@ func TestOnlyEC2HealthChecksStillStopAtTheCanary(t *testing.T) {
 	tell(t, func(s *story) {
 		s.create(app, 20)
 		result := s.rolledBack(s.deploy(app, broken), spec.CodeUnhealthy, "Target.ResponseCodeMismatch", "in step 1 of 2")
-		s.servedAtLeast(result, 19)
+		s.servedAtLeast(result, 20)
 		s.runs("v1")
 		s.servedAtLeast(s.green(s.deploy(app, "v3")), 20)
 	})
@@ -189,7 +189,7 @@ func TestOnlyEC2HealthChecksAndAReleaseThatBreaksAfterTheCanary(t *testing.T) {
 	tell(t, func(s *story) {
 		s.create(app, 20)
 		s.misbehave(func(n int) ec2.Behaviour { return ec2.Behaviour{NeverHealthy: n > 1} })
-		s.servedAtLeast(s.rolledBack(s.deploy(app, "v2"), spec.CodeUnhealthy), 15)
+		s.servedAtLeast(s.rolledBack(s.deploy(app, "v2"), spec.CodeUnhealthy), 20)
 		s.runs("v1")
 	})
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/asgrefresh/asgrefresh/internal/fixture"
 	"github.com/asgrefresh/asgrefresh/internal/localcloud/cloudwatch"
 	"github.com/asgrefresh/asgrefresh/internal/localcloud/ec2"
+	"github.com/asgrefresh/asgrefresh/internal/localcloud/frontdoor"
 	"github.com/asgrefresh/asgrefresh/internal/spec"
 )
 
@@ -39,6 +40,10 @@ func TestSpotInterruptionsDoNotCount(t *testing.T) {
 	tell(t, func(s *story) {
 		s.create(app, 12)
 		s.begin(app, "v2")
+		// EC2 tells why an instance ended later than Auto Scaling tells that it did.
+		s.Door.Faults = func(call frontdoor.Call) frontdoor.Fault {
+			return frontdoor.Fault{Lag: map[string]time.Duration{"DescribeInstances": 20 * time.Second}[call.Operation]}
+		}
 		for _, count := range []int{1, 3, 6} {
 			s.untilServing("v2", count)
 			s.serving("v2")[0].Interrupt()

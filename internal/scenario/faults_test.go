@@ -141,6 +141,17 @@ func TestRequestThatArrivesAfterItsDeployWasCancelled(t *testing.T) {
 	}
 }
 
+func TestLateDuplicateThatCannotStartItsLoopFailsNothing(t *testing.T) {
+	app := web()
+	tell(t, func(s *story) {
+		s.create(app, 2)
+		s.Lambda.Deliveries = func(lambda.Function, []byte) []time.Duration { return []time.Duration{0, 3 * time.Minute} }
+		s.After(time.Minute, func() { s.sabotage("StartExecution", frontdoor.Throttle) })
+		s.After(4*time.Minute, func() { s.Door.Faults = nil })
+		s.green(s.deploy(app, "v2"))
+	})
+}
+
 func TestAnswerURLFailsForAWhile(t *testing.T) {
 	app := web()
 	tell(t, func(s *story) {

@@ -10,6 +10,7 @@ import (
 	"github.com/aws/aws-cdk-go/awscdk/v2/awsautoscaling"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awsec2"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awsecs"
+	"github.com/aws/aws-cdk-go/awscdk/v2/awseksv2"
 	elb "github.com/aws/aws-cdk-go/awscdk/v2/awselasticloadbalancingv2"
 	"github.com/aws/constructs-go/constructs/v10"
 
@@ -108,6 +109,17 @@ var kinds = map[string]kind{
 	"ECS managed termination protection": {build: func(s *fixture.Stack) {
 		provider := awsecs.NewAsgCapacityProvider(s.Stack, new("Capacity"), &awsecs.AsgCapacityProviderProps{AutoScalingGroup: s.Web(options{}), EnableManagedDraining: new(true)})
 		awsecs.NewCluster(s.Stack, new("Cluster"), &awsecs.ClusterProps{Vpc: s.Vpc}).AddAsgCapacityProvider(provider, nil)
+	}},
+	"EKS AddAutoScalingGroupCapacity": {hooked: true, build: func(s *fixture.Stack) {
+		group := awseksv2.NewCluster(s.Stack, new("Cluster"), &awseksv2.ClusterProps{
+			Version: awseksv2.KubernetesVersion_V1_35(), Vpc: awsec2.NewVpc(s.Stack, new("Network"), nil),
+			DefaultCapacityType: awseksv2.DefaultCapacityType_EC2, DefaultCapacity: new(0.0),
+		}).AddAutoScalingGroupCapacity(new("Workers"), &awseksv2.AutoScalingGroupCapacityOptions{
+			InstanceType: awsec2.NewInstanceType(new("t3.medium")), MinCapacity: s.Size, MaxCapacity: new(100.0),
+		})
+		group.AddUserData(new("serve " + *s.Release))
+		hook(group, awsautoscaling.LifecycleTransition_INSTANCE_LAUNCHING)
+		asgrefresh.NewInstanceRefresh(s.Stack, new("Roll"), &asgrefresh.InstanceRefreshProps{AutoScalingGroup: group})
 	}},
 	"nested stack": {build: func(s *fixture.Stack) { s.Nested("Inner").Web(options{}) }},
 }

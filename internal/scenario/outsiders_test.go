@@ -6,6 +6,7 @@ import (
 
 	"github.com/asgrefresh/asgrefresh/constructs/asgrefresh"
 	"github.com/asgrefresh/asgrefresh/internal/localcloud/autoscaling"
+	"github.com/asgrefresh/asgrefresh/internal/localcloud/cloudwatch"
 	"github.com/asgrefresh/asgrefresh/internal/localcloud/kit"
 	"github.com/asgrefresh/asgrefresh/internal/spec"
 )
@@ -102,5 +103,18 @@ func TestSomeoneMovesThePinDuringTheRollout(t *testing.T) {
 		s.must(s.group().SetPin(autoscaling.Pin{Version: "1"}))
 		s.rolledBack(s.finish(), spec.CodeDrift, "the template pins")
 		s.runs("v1")
+	})
+}
+
+func TestProtectedInstanceThatAnAdoptionsRollbackLeavesIsReported(t *testing.T) {
+	stock, app := stockWeb(), alarmedWeb()
+	tell(t, func(s *story) {
+		s.create(stock, 4)
+		s.begin(app, "v2")
+		s.untilServing("v2", 1)
+		canary := s.serving("v2")[0]
+		canary.Protect(true)
+		s.CloudWatch.SetState(alarmName, cloudwatch.Firing)
+		s.mentions(s.rolledBack(s.finish(), spec.CodeAlarm).Timeline.String(), "were left running: "+canary.ID)
 	})
 }

@@ -81,6 +81,10 @@ func (g *watched) checkRestored() {
 		// The stack's events say what was left.
 		return
 	}
+	if !g.operation.asked {
+		// The deploy failed before it reached the rollout, which is a documented limit.
+		return
+	}
 	if g.forward() {
 		// No leg was asked to undo anything, which is right only if none had begun.
 		if record := s.Record(g.Name); record == nil || !record.Change.Touched {

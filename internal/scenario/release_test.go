@@ -89,13 +89,16 @@ func TestFailedRolloutDeployedAgainIsNotGreen(t *testing.T) {
 }
 
 func TestOneInstanceNeverDropsToZero(t *testing.T) {
-	app := web()
-	tell(t, func(s *story) {
-		s.create(app, 1)
-		s.servedAtLeast(s.green(s.deploy(app, "v3")), 1)
-		s.servedAtLeast(s.rolledBack(s.deploy(app, broken), spec.CodeUnhealthy), 1)
-		s.runs("v3")
-	})
+	for name, app := range map[string]fixture.App{"ELB checks": web(), "EC2 checks": webWith(options{}, ec2Checks)} {
+		t.Run(name, func(t *testing.T) {
+			tell(t, func(s *story) {
+				s.create(app, 1)
+				s.servedAtLeast(s.green(s.deploy(app, "v3 # localcloud: boot=4m30s")), 1)
+				s.servedAtLeast(s.rolledBack(s.deploy(app, broken+" boot=1m"), spec.CodeUnhealthy), 1)
+				s.runs("v3")
+			})
+		})
+	}
 }
 
 // slowWeb replaces one instance every 30 minutes.

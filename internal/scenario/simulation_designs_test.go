@@ -64,8 +64,9 @@ func simulatedDesigns() []design {
 		o.Readiness, o.ScaleInProtectedInstances = &asgrefresh.ReadinessOptions{}, awsautoscaling.ScaleInProtectedInstances_REFRESH
 	})
 	add(design{name: "warm pool"}, func(s *fixture.Stack, chosen options) asgrefresh.RefreshingAutoScalingGroup {
+		chosen.Steps = &[]*asgrefresh.Step{step(40, checkGate(s, "smoke", 10*time.Minute)), step(100)}
 		group := s.Web(chosen, quickChecks)
-		group.AddWarmPool(&awsautoscaling.WarmPoolOptions{MinSize: new(1.0), MaxGroupPreparedCapacity: new(0.0)})
+		group.AddWarmPool(&awsautoscaling.WarmPoolOptions{MinSize: new(2.0), MaxGroupPreparedCapacity: new(0.0)})
 		return group
 	})
 	add(design{name: "weights", weighted: true}, func(s *fixture.Stack, chosen options) asgrefresh.RefreshingAutoScalingGroup {

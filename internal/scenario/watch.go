@@ -82,8 +82,14 @@ func (g *watched) requested(leg *Leg) {
 			g.triggeredAt = leg.Issued
 		}
 		g.operation.asked = true
-		g.operation.converged = !slices.ContainsFunc(g.Instances(), func(i *autoscaling.Instance) bool { return g.stale(i, leg.Spec.Launch) })
+		reshaped := previous != nil && shapeOf(previous.Spec.Launch) != shapeOf(leg.Spec.Launch)
+		g.operation.converged = !reshaped && !slices.ContainsFunc(g.Instances(), func(i *autoscaling.Instance) bool { return g.stale(i, leg.Spec.Launch) })
 	}
+}
+
+// shapeOf covers the changes that stale cannot judge, such as overrides that come or go.
+func shapeOf(launch spec.Launch) string {
+	return fmt.Sprint(len(launch.Templates), len(launch.InstanceTypes) > 0, len(launch.Images) > 0, launch.PlacementGroup)
 }
 
 // forward tells whether the latest request was for a release, not for undoing one.

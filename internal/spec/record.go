@@ -73,6 +73,8 @@ type Blame struct {
 type Change struct {
 	// Open is set once an attempt fails or is interrupted, until the fleet converges or is restored.
 	Open bool `json:",omitempty"`
+	// BeganAt is when the first attempt's stack operation did.
+	BeganAt time.Time `json:",omitzero"`
 	// Release and Target are the latest attempt's, and Templates lists the pins of all attempts.
 	Release   string     `json:",omitempty"`
 	Target    string     `json:",omitempty"`

@@ -152,8 +152,8 @@ type Watch struct {
 	// Booting holds the new instances that do not serve, and Departed when new instances left.
 	Booting  map[string]Boot   `json:",omitempty"`
 	Departed map[string]Offset `json:",omitempty"`
-	// Excused instances did not serve before the rollout, and are not its doing.
-	Excused []string `json:",omitempty"`
+	// Bystanders were there before the change and need no replacing. They prove nothing, and their failures are not its doing.
+	Bystanders []string `json:",omitempty"`
 	// SlowestBoot is the longest that a new instance took from in service to serving, in seconds.
 	SlowestBoot int        `json:",omitempty"`
 	LaunchedAt  time.Time  `json:",omitzero"`

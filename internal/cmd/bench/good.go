@@ -73,7 +73,7 @@ func callsPerPoll(size int) ([]int, error) {
 	return counts, err
 }
 
-// AWS publishes no rates (A8). This one is a third of what the groups would use.
+// AWS publishes no rates (A8). This one is about a third of what the groups would use.
 const throttleRate, throttleBurst = 5, 20
 
 func sharedThrottle() ([]row, error) {

@@ -27,12 +27,7 @@ const (
 	megabyte = 1e6
 )
 
-func handlerFootprint() ([]row, error) {
-	w, err := newWorkspace()
-	if err != nil {
-		return nil, err
-	}
-	defer w.remove()
+func handlerFootprint(w workspace) ([]row, error) {
 	zipped, err := w.zipSize()
 	if err != nil {
 		return nil, err

@@ -32,9 +32,9 @@ var sections = []section{
 	{"good", goodRollouts},
 	{"throttle", sharedThrottle},
 	{"cost", cost},
-	{"synth", warmSynths},
-	{"handler", handlerFootprint},
-	{"cold", coldSynth},
+	{"synth", inWorkspace(warmSynths)},
+	{"handler", inWorkspace(handlerFootprint)},
+	{"cold", inWorkspace(coldSynth)},
 }
 
 const legend = `Rows marked * are real time on this machine. All others are simulated, in the local cloud's virtual time,

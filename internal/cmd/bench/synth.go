@@ -22,7 +22,7 @@ import (
 
 const (
 	webExample = "./examples/web"
-	synthRuns  = 7
+	synthRuns  = 11
 )
 
 // stockShim stands in for our constructor, so that the example's own source builds on the stock group.
@@ -33,13 +33,18 @@ var stockShim []byte
 // workspace is a temporary folder for real-time measurements.
 type workspace string
 
-func newWorkspace() (workspace, error) {
-	dir, err := os.MkdirTemp("", "asgrefresh-bench-")
-	return workspace(dir), err
+func inWorkspace(measure func(workspace) ([]row, error)) func() ([]row, error) {
+	return func() ([]row, error) {
+		dir, err := os.MkdirTemp("", "asgrefresh-bench-")
+		if err != nil {
+			return nil, err
+		}
+		defer os.RemoveAll(dir)
+		return measure(workspace(dir))
+	}
 }
 
 func (w workspace) path(name string) string { return filepath.Join(string(w), name) }
-func (w workspace) remove()                 { _ = os.RemoveAll(string(w)) }
 
 // timed runs a command with more environment, and shows its output only if it fails.
 func timed(environment []string, command ...string) (time.Duration, error) {
@@ -110,12 +115,7 @@ func realRatio(figure string, times [2]time.Duration, limit float64) row {
 	return compared
 }
 
-func warmSynths() ([]row, error) {
-	w, err := newWorkspace()
-	if err != nil {
-		return nil, err
-	}
-	defer w.remove()
+func warmSynths(w workspace) ([]row, error) {
 	overlay, err := w.stockOverlay()
 	if err != nil {
 		return nil, err
@@ -168,12 +168,7 @@ func synthGroups(count int) {
 }
 
 // coldSynth starts each side with an empty build cache. The modules are already downloaded.
-func coldSynth() ([]row, error) {
-	w, err := newWorkspace()
-	if err != nil {
-		return nil, err
-	}
-	defer w.remove()
+func coldSynth(w workspace) ([]row, error) {
 	overlay, err := w.stockOverlay()
 	if err != nil {
 		return nil, err

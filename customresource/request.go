@@ -104,11 +104,14 @@ func (h *handler) receive(ctx context.Context, request request) error {
 	if err != nil {
 		return err
 	}
-	_, err = h.machines.StartExecution(ctx, &sfn.StartExecutionInput{
-		StateMachineArn: &properties.StateMachine,
-		Name:            aws.String(request.id()),
-		Input:           aws.String(string(input)),
-	})
+	// With only three deliveries, even a throttled call is worth repeating at once.
+	for attempt := 0; attempt == 0 || attempt < answerAttempts && throttled(err); attempt++ {
+		_, err = h.machines.StartExecution(ctx, &sfn.StartExecutionInput{
+			StateMachineArn: &properties.StateMachine,
+			Name:            aws.String(request.id()),
+			Input:           aws.String(string(input)),
+		})
+	}
 	if err == nil || fleet.ErrorCode(err) == "ExecutionAlreadyExists" {
 		log.Info("request received", "duplicate", err != nil)
 		return nil

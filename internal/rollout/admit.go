@@ -93,7 +93,9 @@ func Admit(record *spec.Record, request Request, stack Stack, now time.Time) Adm
 		noteLeg(record, request)
 		return Admission{Answer: &Answer{Outcome: spec.Unchanged, Stale: current.Stale, Notes: []string{"rollback is disabled, so the fleet was left as it is"}}}
 	}
-	if !stack.Busy() || request.Create && strings.Contains(stack.Status, "ROLLBACK") {
+	// A later leg's forward request may be read only after the rollback has begun.
+	overtaken := sameOperation && current.Kind != spec.Rollback && request.Digest == current.Properties || request.Create
+	if !stack.Busy() || overtaken && strings.Contains(stack.Status, "ROLLBACK") {
 		return Admission{Answer: Superseded(false), Unchanged: true}
 	}
 
@@ -126,14 +128,11 @@ func joins(current *spec.Rollout, request Request, stack Stack, rollingBack bool
 func admitDelete(record *spec.Record, request Request, stack Stack, now time.Time) Admission {
 	current, leg := record.Rollout, legKey(request.Properties, request.Properties.Leg)
 	delete(record.Legs, leg)
-	if current == nil {
-		return Admission{Answer: &Answer{}, Unchanged: true}
-	}
 	// Legs that a failed deploy created get no reverse Update, only this Delete during cleanup (C2).
-	if stack.Status == "UPDATE_ROLLBACK_COMPLETE_CLEANUP_IN_PROGRESS" && current.Properties == request.Digest &&
-		(current.Kind != spec.Rollback || current.ByDelete) {
+	if stack.Status == "UPDATE_ROLLBACK_COMPLETE_CLEANUP_IN_PROGRESS" &&
+		(current == nil || current.Properties == request.Digest && (current.Kind != spec.Rollback || current.ByDelete)) {
 		var admission Admission
-		if !current.ByDelete || current.Spent {
+		if current == nil || !current.ByDelete || current.Spent {
 			admission.Superseded = begin(record, request, stack, now)
 			beginRollback(record, nil, request.Properties.Launch.Templates, request.Digest, admission.Superseded)
 			record.Rollout.ByDelete = true
@@ -141,8 +140,8 @@ func admitDelete(record *spec.Record, request Request, stack Stack, now time.Tim
 		own(record, request, stack, !earlierLegDeleted(record, request))
 		return admission
 	}
-	if current.Phase == spec.Ended || record.Owner.Leg != leg {
-		return Admission{Answer: &Answer{}}
+	if current == nil || current.Phase == spec.Ended || record.Owner.Leg != leg {
+		return Admission{Answer: &Answer{}, Unchanged: current == nil}
 	}
 	own(record, request, stack, true)
 	record.Owner.Sweeping = true

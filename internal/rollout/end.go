@@ -110,6 +110,9 @@ func (s *step) noteUntested(outcome spec.Outcome) {
 	if len(s.skipped) > 0 {
 		Note(rollout, "skipped %s, protected or on standby: %s", count(len(s.skipped), "stale instance"), s.skipped)
 	}
+	if foreign := s.refresh.foreign; foreign != nil && outcome != spec.Unchanged {
+		Note(rollout, "someone else's instance refresh, %s, is still running", foreign.ID)
+	}
 	if outcome != spec.Replaced && outcome != spec.Created {
 		return
 	}

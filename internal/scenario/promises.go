@@ -102,6 +102,10 @@ func (g *watched) checkRestored() {
 	}
 	for _, instance := range g.Instances() {
 		restored := slices.ContainsFunc(pinned, func(template spec.Template) bool { return g.launchedAs(instance, template) })
+		if by := instance.Launched.Refresh; by != nil && !ours(by) && by.Status().Active() {
+			// What someone else's refresh goes on launching is not the deploy's.
+			continue
+		}
 		if !restored && instance.Launch.TemplateID != "" && instance.Launched.At.After(g.operation.began) && !bool(g.leg.Spec.Options.Freeze) {
 			s.violate("P5", "rolled back, but %s runs version %d", instance.ID, instance.Launch.Version)
 		}
@@ -176,7 +180,7 @@ func (g *watched) checkTermination(instance *autoscaling.Instance, seen *life) {
 	if !ours(ended.Refresh) {
 		return
 	}
-	if g.forward() && g.operation.converged {
+	if g.forward() && g.operation.converged && instance.Launched.At.Before(g.operation.began) {
 		s.violate("P2", "nothing was stale, but we replaced %s", instance.ID)
 	}
 	preferences := ended.Refresh.Preferences

@@ -134,7 +134,7 @@ func (s *Scenario) stackEvent(event cloudformation.Event) {
 	}
 	if own && (event.Status == cloudformation.UpdateInProgress || event.Status == cloudformation.CreateInProgress) {
 		for _, group := range s.groups {
-			if group.leg != nil && group.leg.StackID == event.StackID {
+			if group.StackID == event.StackID {
 				group.beginOperation(event.At)
 			}
 		}

@@ -1,6 +1,7 @@
 package scenario_test
 
 import (
+	"strings"
 	"time"
 
 	"github.com/asgrefresh/asgrefresh/internal/fixture"
@@ -37,9 +38,9 @@ func (s *simulation) drawFaults() {
 		if len(kinds) > 0 && s.oneIn(rarity) {
 			fault.Kind = kinds[s.IntN(len(kinds))]
 		}
-		// Lambda delivers a request three times, and nothing can answer if all three crash.
+		// Lambda delivers a request three times, and nothing can answer if the last one crashes. Slow IAM uses up two.
 		if call.Operation == "StartExecution" && fault.Kind != "" {
-			if startsHit++; startsHit > 2 {
+			if startsHit++; startsHit > 2 || s.IAM.Propagation > 0 && strings.HasPrefix(string(fault.Kind), string(frontdoor.Crash)) {
 				fault.Kind = ""
 			}
 		}

@@ -27,10 +27,16 @@ var (
 	firstSeed = flag.Uint64("seed", 1, "the first of them")
 )
 
+// foundFaults are seeds beyond the usual 300 that have found a fault. A change to the draws makes them ordinary.
+var foundFaults = []uint64{6471, 10022, 10044, 17369, 17432}
+
 // TestSimulation lets a seed draw a group, a change, the readings and the faults.
 // The promises must hold throughout, and once the faults stop the fleet must converge.
 func TestSimulation(t *testing.T) {
 	designs := simulatedDesigns()
+	for _, seed := range foundFaults {
+		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) { simulate(t, seed, designs) })
+	}
 	var next atomic.Uint64
 	for worker := range runtime.GOMAXPROCS(0) {
 		t.Run(fmt.Sprint("worker ", worker), func(t *testing.T) {

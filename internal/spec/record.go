@@ -81,7 +81,7 @@ type Change struct {
 	Templates []Template `json:",omitempty"`
 	// Creating is set while the group has never passed its first wait.
 	Creating bool `json:",omitempty"`
-	// Touched is set once a refresh may have started.
+	// Touched is set once a release may have started a refresh.
 	Touched bool `json:",omitempty"`
 	// Found is the old release's health before the first attempt.
 	Found *Health `json:",omitempty"`

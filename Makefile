@@ -30,9 +30,9 @@ soak:
 	go test -vet=off -timeout 0 ./internal/scenario -run Simulation -seeds 20000
 
 fuzz:
-	go test ./internal/spec -run '^$$' -fuzz FuzzDecodeProperties -fuzztime 30s
-	go test ./internal/spec -run '^$$' -fuzz FuzzPlain -fuzztime 10s
-	go test ./internal/rollout -run '^$$' -fuzz FuzzRecord -fuzztime 30s
+	go test ./internal/spec -run '^$$' -fuzz FuzzDecodeProperties -fuzztime 30s -fuzzminimizetime 10x
+	go test ./internal/spec -run '^$$' -fuzz FuzzPlain -fuzztime 10s -fuzzminimizetime 10x
+	go test ./internal/rollout -run '^$$' -fuzz FuzzRecord -fuzztime 30s -fuzzminimizetime 10x
 
 bench: $(EMULATOR)
 	go run ./internal/cmd/bench $(BENCH_FLAGS)

@@ -81,7 +81,7 @@ func (s *step) preferences() spec.Preferences {
 	}
 	if s.wave().Percent < 100 {
 		preferences.Checkpoints = []int{s.checkpoint()}
-		healthy = narrowed(healthy, s.shortfall(), s.capacity())
+		healthy = narrowed(healthy, s.shortfall(), max(s.capacity(), 1))
 	} else if waves := s.rollout.Options.Waves; s.rollout.OneRefresh && len(waves) > 1 {
 		for _, wave := range waves {
 			preferences.Checkpoints = append(preferences.Checkpoints, int(wave.Percent))
@@ -106,7 +106,7 @@ func (s *step) checkpoint() int {
 		passed := s.staying.capacity(s.judge.Passed) + s.warm.capacity(s.judge.Passed)
 		part, whole = part+passed, s.group.Desired+staleWarm+otherWarm
 	}
-	return min(max(part*100/whole, 1), 99)
+	return min(max(part*100/max(whole, 1), 1), 99)
 }
 
 // narrowed shrinks a batch to the wave's size, since a checkpoint may only stop after a full batch (A7).

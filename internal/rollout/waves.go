@@ -184,7 +184,7 @@ func (s *step) capacity() int { return min(s.rollout.Progress.Desired, s.group.D
 // goal is the capacity that must be fresh for the wave to be reached. It is a share of what the change concerns.
 func (s *step) goal() int {
 	concerned := s.capacity() - s.bystanding()
-	if concerned <= 0 && s.wave().Percent < 100 {
+	if concerned <= 0 && s.group.Desired > 0 && s.wave().Percent < 100 {
 		// After a scale-out or with weights, bystanders may fill the capacity although others are still to go.
 		return min(1, s.outgoing.capacity(Instance.Live))
 	}

@@ -162,6 +162,8 @@ func (r *Rollout) check() error {
 	switch {
 	case planned && (r.Wave < 0 || r.Wave >= len(r.Waves) || r.Progress.Gate.Index < 0):
 		return errors.New("the rollout record is damaged: Rollout.Wave is not one of Rollout.Waves")
+	case r.Phase == Preparing && (len(r.Options.Waves) == 0 || r.Wave != 0 || r.Progress.Gate.Index != 0):
+		return errors.New("the rollout record is damaged: Rollout.Options.Waves is missing, or the plan is ahead of its phase")
 	case r.Failure == nil && (r.Outcome == Failed || r.Phase == Stopping):
 		return errors.New("the rollout record is damaged: Rollout.Failure is missing")
 	default:

@@ -14,8 +14,9 @@ import (
 // maxSetAside keeps the record small. The stack cannot be expected to go back past more deploys.
 const maxSetAside = 5
 
-func appendCapped[T any](list []T, item T) []T {
-	return append(slices.Clone(list[max(0, len(list)+1-maxSetAside):]), item)
+// appendCapped drops the oldest items, so that at most limit remain.
+func appendCapped[T any](list []T, item T, limit int) []T {
+	return append(slices.Clone(list[max(0, len(list)+1-limit):]), item)
 }
 
 func attemptsOf(change spec.Change) spec.Attempts {
@@ -45,7 +46,7 @@ func setAsideBeforeFreeze(record *spec.Record, previous *spec.Rollout) {
 	}
 	change.BeforeFreeze = appendCapped(change.BeforeFreeze, spec.FrozenDeploy{
 		FrozenDigest: previous.ReleaseDigest, FrozenAt: previous.StartedAt, Attempts: attemptsOf(*change),
-	})
+	}, maxSetAside)
 	change.Templates, change.BeganAt = nil, time.Time{}
 	change.TriggeredAt, change.ReplaceBefore, change.TriggerDigests = time.Time{}, time.Time{}, nil
 }
@@ -71,7 +72,7 @@ func pin(t *tick) {
 	record := t.record
 	if record.PinMayBeUnsettled = record.Owner.RollbackDisabled; record.PinMayBeUnsettled {
 		deploy := spec.UnsettledDeploy{FromDigest: record.PinnedDigest, FromShapeDigest: record.PinnedShapeDigest, Attempts: attemptsOf(record.Change)}
-		record.Unsettled = appendCapped(record.Unsettled, deploy)
+		record.Unsettled = appendCapped(record.Unsettled, deploy, maxSetAside)
 	}
 	record.PinnedDigest, record.PinnedShapeDigest = t.rollout.ReleaseDigest, shapeOf(t.group.Target)
 	record.PinIsFrozen = bool(t.rollout.Options.Freeze)

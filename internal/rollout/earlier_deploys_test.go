@@ -44,7 +44,7 @@ func TestARollbackTakesUpOnlyTheDeploysThatItGoesPast(t *testing.T) {
 func TestOnlyTheLatestDeploysAreSetAside(t *testing.T) {
 	var list []int
 	for n := range maxSetAside + 2 {
-		list = appendCapped(list, n)
+		list = appendCapped(list, n, maxSetAside)
 	}
 	if len(list) != maxSetAside || list[0] != 2 {
 		t.Errorf("it holds %v", list)

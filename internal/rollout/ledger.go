@@ -39,7 +39,7 @@ func (l ledger) accepted(release string) bool {
 func (l ledger) write(verdict spec.Verdict, now time.Time) {
 	verdict.At = now
 	others := slices.DeleteFunc(slices.Clone(l.Releases), func(v spec.Verdict) bool { return v.ReleaseDigest == verdict.ReleaseDigest })
-	l.Releases = append(others[max(0, len(others)+1-maxVerdicts):], verdict)
+	l.Releases = appendCapped(others, verdict, maxVerdicts)
 }
 
 func (l ledger) pass(release string, now time.Time) {

@@ -66,7 +66,7 @@ func askMetrics(t *tick, gate spec.Gate) bool {
 func (v view) baseline() fleet.Instances {
 	change, known := v.record.Change, ledger{&v.record}
 	return slices.Concat(v.Outgoing, v.Skipped).Where(func(i fleet.Instance) bool {
-		return !known.ranOnlyFailures(i.Template) && !leftByAFreeze(change, i) && (!fleet.Pins(change.Templates, i.Template) || predates(change, i))
+		return !known.ranOnlyFailures(i.Template) && !leftByAFreeze(change, i) && !launchedBy(change, i)
 	})
 }
 
@@ -192,7 +192,7 @@ func inconclusive(summary, fix string) spec.Analysis {
 func conclude(t *tick, gate spec.Gate, analysis spec.Analysis) bool {
 	r := t.rollout
 	analysis.Gate, analysis.Step, analysis.ReportOnly = gate.Name, PositionOf(r).Step, !gate.Binds()
-	r.Analyses = append(r.Analyses[max(0, len(r.Analyses)+1-maxAnalyses):], analysis)
+	r.Analyses = appendCapped(r.Analyses, analysis, maxAnalyses)
 
 	result := analysis.Result()
 	var summaries []string

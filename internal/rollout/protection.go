@@ -102,7 +102,7 @@ func wantedHolds(t *tick, held func(fleet.Instance) bool) fleet.Instances {
 		// There is no plan yet, or the stack has put the group back: the survey cannot tell which instances are proven.
 		protecting := len(t.record.Holds.Held) > 0 || r.Protects || t.refresh.busy && t.record.Change.Protects
 		return t.group.Instances.Where(func(i fleet.Instance) bool {
-			older := protecting && !i.Protected && (!fleet.Pins(t.record.Change.Templates, i.Template) || predates(t.record.Change, i))
+			older := protecting && !i.Protected && !launchedBy(t.record.Change, i)
 			return i.Stage == fleet.InService && (held(i) && !t.view().HasServed(i) || older) && (!i.Failing || !oldReleaseWasBroken(t.record))
 		})
 	case !r.Protects || len(t.Outgoing) == 0 && !takesStayers(t):
@@ -119,7 +119,11 @@ func wantedHolds(t *tick, held func(fleet.Instance) bool) fleet.Instances {
 
 // unproven tells whether the instance is one that this change has launched, in this attempt or an earlier one.
 func (t *tick) unproven(instance fleet.Instance) bool {
-	return t.view().HasServed(instance) || fleet.Pins(t.record.Change.Templates, instance.Template) && !t.Bystander(instance) && !predates(t.record.Change, instance)
+	return t.view().HasServed(instance) || launchedBy(t.record.Change, instance) && !t.Bystander(instance)
+}
+
+func launchedBy(change spec.Change, instance fleet.Instance) bool {
+	return fleet.Pins(change.Templates, instance.Template) && !predates(change, instance)
 }
 
 // predates tells the proven instances from the others where a change of triggers, types or subnets has kept the version.

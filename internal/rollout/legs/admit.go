@@ -21,6 +21,9 @@ type Request struct {
 	Digest, OldDigest string
 }
 
+// ReplacesGroup tells whether the old properties name another group.
+func (r Request) ReplacesGroup() bool { return r.Old.Group != "" && r.Old.Group != r.Properties.Group }
+
 // Stack is the state of the stack that sent a request.
 type Stack struct {
 	Status string
@@ -139,7 +142,7 @@ func Admit(record *spec.Record, request Request, stack Stack, now time.Time) Adm
 		return Admission{Answer: Superseded(false), Unchanged: true}
 	}
 
-	if replaced := request.Old.Group != "" && request.Old.Group != request.Properties.Group; replaced && !rollingBack && request.Properties.Leg == 1 {
+	if request.ReplacesGroup() && !rollingBack && request.Properties.Leg == 1 {
 		// While the stack had another group, its requests went to that one's record.
 		clear(record.Legs)
 	}

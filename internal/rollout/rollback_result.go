@@ -1,0 +1,119 @@
+package rollout
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/asgrefresh/asgrefresh/internal/fleet"
+	"github.com/asgrefresh/asgrefresh/internal/spec"
+)
+
+// A rollback that has ended says what it left, and puts the record back as far as the fleet is.
+
+func (rollback) succeed(t *tick) {
+	record, r := t.record, t.rollout
+	left := whatWasLeft(t)
+	if left != "" && r.ByDelete && r.Failure == nil && r.Stale > 0 {
+		t.becomeStopping(&spec.Failure{Code: spec.CodeNotRestored, Cause: left, Fix: "replace those instances, or deploy a release that does"})
+		return
+	}
+	if left != "" {
+		t.note("%s", left)
+	} else if r.Failure != nil {
+		t.note("the fleet is restored, but the rollback met an obstacle: %s", causeOf(r.Failure))
+	}
+	if t.group != nil {
+		noteForeign(t)
+		if serving := t.group.Instances.Capacity(fleet.Instance.Serving); left == "" && oldReleaseWasBroken(record) && 2*serving < t.group.Desired {
+			t.note("a capacity of %d serves, of %d, and a rollback waits for no more than the deploy found", serving, t.group.Desired)
+		}
+		if dead := deadOldHosts(t); len(dead) > 0 {
+			t.note("%s from before the deploy stopped serving, and EC2 health checks will not replace that: %s", spec.Count(len(dead), "instance"), dead)
+		}
+	}
+	// A rollback that stays on the failed release, or never saw the group, leaves the failure standing. So does a lookout that was cut short.
+	reshaped := left == "" && r.TargetDigest != record.Change.TargetDigest && t.ledger().accepted(r.ReleaseDigest)
+	pastThePin := left == "" && record.PinMayBeUnsettled && showsTheRequest(t) &&
+		(r.ReleaseDigest != record.PinnedDigest || shapeOf(t.Standard.Target) != record.PinnedShapeDigest)
+	if r.ByLookout && r.Failure != nil && left != "" {
+		record.Change.Open = true
+	} else if r.ReleaseDigest != "" && (r.ReleaseDigest != record.Change.ReleaseDigest || !record.Change.Open || reshaped || pastThePin) {
+		if undone := record.Change.ReleaseDigest; undone != r.ReleaseDigest && t.ledger().of(undone).At.After(record.Change.BeganAt) {
+			// It passed here, but the stack never had it, so it is nothing to go back to.
+			t.ledger().revoke(undone, t.now)
+		}
+		t.ledger().returnTo(r.ReleaseDigest)
+		if t.group != nil && fleet.Digest(t.group.Target) == r.TargetDigest {
+			record.PinnedShapeDigest, record.PinIsFrozen = shapeOf(t.group.Target), bool(r.Options.Freeze)
+			if reshaped && r.ReleaseDigest == record.Change.ReleaseDigest || pastThePin {
+				t.ledger().returnToShape(r.ReleaseDigest, t.group.Target)
+			}
+		}
+		if !record.Change.TriggeredAt.IsZero() && len(t.Outgoing)+len(t.Skipped) == 0 {
+			record.ReplaceBefore = record.Change.ReplaceBefore
+		}
+		record.Change = spec.Change{}
+	}
+	if left != "" {
+		t.becomeEnded(spec.NotRestored)
+		announce(t, spec.EventFailed, left)
+		return
+	}
+	t.becomeEnded(spec.RolledBack)
+	announce(t, spec.EventRolledBack, r.Undoes)
+}
+
+// whatWasLeft says what a rollback could not undo. It is empty if the fleet is restored.
+func whatWasLeft(t *tick) string {
+	r, change := t.rollout, t.record.Change
+	remaining := spec.Count(r.Remaining+len(t.Skipped), "instance")
+	switch {
+	case r.Remaining > 0 && r.Failure != nil:
+		return "the rollback left " + remaining + " of the abandoned release: " + causeOf(r.Failure)
+	case r.Remaining > 0:
+		return "the rollback left " + remaining + " of the abandoned release, since the group is frozen"
+	case len(t.Skipped) > 0:
+		return "the rollback left " + remaining + " of the abandoned release. Those that are protected or on standby were left running: " + t.Skipped.String()
+	case r.ReleaseDigest != change.ReleaseDigest:
+	case pinsWhatFailed(t) && (change.RefreshStarted || change.Open && anyRunsThePin(t)):
+		return "the rollback cannot restore the fleet, since the previous template pins the release that failed: deploy the last good release"
+	case change.Open && change.RefreshStarted && wentNowhere(t, r.ReleaseDigest):
+		return "the rollback cannot restore the fleet, since the group still launches the release that failed, as after a skipped resource: deploy the last good release"
+	case change.Irreversible && t.ledger().accepted(r.ReleaseDigest):
+		return "the rollback cannot restore the fleet, since the previous template pins this same release, which had passed when the deploy was stopped"
+	}
+	if r.Failure != nil && len(r.Steps) == 0 {
+		return "the rollback left the fleet unchecked: " + causeOf(r.Failure)
+	}
+	if t.group == nil {
+		return ""
+	}
+	serving, required := restoredCapacity(t)
+	short := fmt.Sprintf("the rollback left a capacity of %d serving, of %d: ", serving, required)
+	switch mayServe := t.Staying.Capacity(func(i fleet.Instance) bool { return !i.Failing }); {
+	case r.Failure != nil && serving < required:
+		return short + causeOf(r.Failure)
+	case change.RefreshStarted && r.TargetDigest == change.TargetDigest && serving < required && mayServe < required:
+		return short + "the previous template launches the same release"
+	default:
+		return ""
+	}
+}
+
+// pinsWhatFailed is for a rollback to the release of the failed deploy. Going back to other types or subnets does undo that.
+func pinsWhatFailed(t *tick) bool {
+	r, known := t.rollout, t.ledger()
+	waived := known.of(r.ReleaseDigest).WaivedShapeDigest == shapeOf(t.Standard.Target)
+	return known.isOnlyPinned(r.ReleaseDigest) || r.TargetDigest == t.record.Change.TargetDigest && waived
+}
+
+func anyRunsThePin(t *tick) bool {
+	return slices.ContainsFunc(slices.Concat(t.Staying, t.Warm), func(i fleet.Instance) bool { return len(t.Standard.Stale(i)) == 0 })
+}
+
+func causeOf(failure *spec.Failure) string {
+	if failure.Message == "" {
+		return failure.Cause
+	}
+	return failure.Cause + " (" + failure.Message + ")"
+}

@@ -23,10 +23,10 @@ import (
 func frozenWeb() fixture.App { return webWith(options{Freeze: new(true)}) }
 
 // failByAlarm ends the deploy that is under way, and leaves the alarm quiet.
-func (s *story) failByAlarm() {
+func (s *story) failByAlarm(want cfn.Status) {
 	s.Helper()
 	s.CloudWatch.SetState(alarmName, cloudwatch.Firing)
-	s.mentions(s.finish().Reason, string(spec.CodeAlarm))
+	s.mentions(s.status(s.finish(), want).Reason, string(spec.CodeAlarm))
 	s.CloudWatch.SetState(alarmName, cloudwatch.OK)
 }
 
@@ -48,15 +48,15 @@ func TestReleaseAfterAFrozenAdoptionIsProvedEvenIfTheGroupLaunchedIt(t *testing.
 func TestRollbackToAFrozenDeployKeepsTheFleetThatItLeft(t *testing.T) {
 	app, frozen := alarmedWeb(), frozenWeb()
 	moved := fixture.Synth(func(s *fixture.Stack) { addAlarm(s, s.Web(options{}, inSubnets(s, 1))) })
-	fail := func(s *story, app fixture.App, release string, adjust ...func(*cfn.Deploy)) {
+	fail := func(s *story, app fixture.App, release string, want cfn.Status, adjust ...func(*cfn.Deploy)) {
 		old := s.group().Instances()[0]
 		s.begin(app, release, adjust...)
 		s.until("a trade", func() bool { return old.Leaving() || len(s.group().History()) > 5 })
-		s.failByAlarm()
+		s.failByAlarm(want)
 	}
 	for name, earlier := range map[string]func(*story){
-		"a change of subnets": func(s *story) { fail(s, moved, "v1") },
-		"no rollback":         func(s *story) { fail(s, app, "v2", noRollback) },
+		"a change of subnets": func(s *story) { fail(s, moved, "v1", cfn.UpdateRollbackComplete) },
+		"no rollback":         func(s *story) { fail(s, app, "v2", cfn.UpdateFailed, noRollback) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			tell(t, func(s *story) {
@@ -83,7 +83,7 @@ func TestRollbackToAFrozenDeployKeepsItsTrigger(t *testing.T) {
 		s.create(before, 4)
 		s.begin(after, "v1", noRollback)
 		s.untilRefreshing()
-		s.failByAlarm()
+		s.failByAlarm(cfn.UpdateFailed)
 		s.outcome(s.deploy(frozen, "v1", noRollback), spec.Frozen)
 		s.rolledBack(s.deploy(after, broken), spec.CodeUnhealthy)
 		s.replaced(s.green(s.deploy(after, "v1")), 4)
@@ -91,7 +91,7 @@ func TestRollbackToAFrozenDeployKeepsItsTrigger(t *testing.T) {
 		// The same, with a second frozen deploy that is rolled back.
 		s.begin(before, "v1", noRollback)
 		s.untilRefreshing()
-		s.failByAlarm()
+		s.failByAlarm(cfn.UpdateFailed)
 		s.outcome(s.deploy(frozenBack, "v1", noRollback), spec.Frozen)
 		s.CloudFormation.Interfere(cfn.Interference{Type: queueType, Direction: cfn.Forward, Times: 1, Delay: 10 * time.Minute, Fail: "no"})
 		s.status(s.deploy(frozenBack, "v3"), cfn.UpdateRollbackComplete)
@@ -106,7 +106,7 @@ func TestRollbackPastAFrozenDeployUndoesWhatFailedBeforeIt(t *testing.T) {
 		s.create(app, 4)
 		s.begin(app, "v2", noRollback)
 		s.untilServing("v2", 2)
-		s.failByAlarm()
+		s.failByAlarm(cfn.UpdateFailed)
 		s.CloudFormation.Interfere(cfn.Interference{Type: queueType, Direction: cfn.Forward, Times: 1, Delay: 10 * time.Minute, Fail: "no"})
 		s.status(s.deploy(frozen, "v1", noRollback), cfn.UpdateFailed)
 		s.status(s.deploy(app, "v4 # localcloud: never-healthy", noRollback), cfn.UpdateFailed)

@@ -3,6 +3,7 @@ package scenario_test
 import (
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -22,12 +23,17 @@ import (
 
 // These are metric gates in a fleet or a stack that does not stand still.
 
-// With rollback disabled, what a scale-out launched of the failed release is most of the fleet when the next one comes.
-func TestReleaseThatFailedAMetricGateIsNoBaselineForTheNext(t *testing.T) {
-	const justAsSlow = "v3 # localcloud: worse=CPUUtilization:60"
+const justAsSlow = "v3 # localcloud: worse=CPUUtilization:60"
+
+var frozenMeasuredWeb = sync.OnceValue(func() fixture.App {
 	chosen := steps(step(1, cpuGate(nil)), step(100))
 	chosen.Freeze = new(true)
-	app, frozen := measuredWeb(), webWith(chosen, detailed)
+	return webWith(chosen, detailed)
+})
+
+// With rollback disabled, what a scale-out launched of the failed release is most of the fleet when the next one comes.
+func TestReleaseThatFailedAMetricGateIsNoBaselineForTheNext(t *testing.T) {
+	app, frozen := measuredWeb(), frozenMeasuredWeb()
 	for name, between := range map[string]func(*story){
 		"at once":          func(*story) {},
 		"through a freeze": func(s *story) { s.green(s.deploy(frozen, justAsSlow, noRollback)) },
@@ -148,14 +154,12 @@ func TestReleaseWhoseThawFailedIsNoBaselineForTheNext(t *testing.T) {
 		s.must(s.group().Scale(12))
 		s.RunFor(10 * time.Minute)
 		s.rolledBack(s.deploy(app, slow), spec.CodeGateFailed)
-		s.mentions(s.deploy(app, "v3 # localcloud: worse=CPUUtilization:60").Reason, "gate cpu")
+		s.mentions(s.deploy(app, justAsSlow).Reason, "gate cpu")
 	})
 }
 
 func TestFleetThatTurnedOverOnAFrozenRevertIsABaseline(t *testing.T) {
-	chosen := steps(step(1, cpuGate(nil)), step(100))
-	chosen.Freeze = new(true)
-	app, frozen := measuredWeb(), webWith(chosen, detailed)
+	app, frozen := measuredWeb(), frozenMeasuredWeb()
 	tell(t, func(s *story) {
 		s.create(app, 5)
 		s.status(s.deploy(app, slow, noRollback), cfn.UpdateFailed)
@@ -169,10 +173,7 @@ func TestFleetThatTurnedOverOnAFrozenRevertIsABaseline(t *testing.T) {
 }
 
 func TestAbortedReleaseThatAFreezeLeftIsNoBaseline(t *testing.T) {
-	const justAsSlow = "v3 # localcloud: worse=CPUUtilization:60"
-	chosen := steps(step(1, cpuGate(nil)), step(100))
-	chosen.Freeze = new(true)
-	app, frozen := measuredWeb(), webWith(chosen, detailed)
+	app, frozen := measuredWeb(), frozenMeasuredWeb()
 	tell(t, func(s *story) {
 		s.create(app, 4)
 		s.begin(app, slow, noRollback)
@@ -213,6 +214,6 @@ func TestReleaseWhoseThawAlsoDroppedASubnetIsNoBaseline(t *testing.T) {
 		s.must(s.group().Scale(12))
 		s.RunFor(10 * time.Minute)
 		s.status(s.deploy(narrowed, slow), cfn.UpdateRollbackComplete)
-		s.mentions(s.deploy(first, "v3 # localcloud: worse=CPUUtilization:60").Reason, "gate cpu")
+		s.mentions(s.deploy(first, justAsSlow).Reason, "gate cpu")
 	})
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/asgrefresh/asgrefresh/constructs/asgrefresh"
 	"github.com/asgrefresh/asgrefresh/internal/sim/fixture"
+	cfn "github.com/asgrefresh/asgrefresh/internal/sim/localcloud/cloudformation"
 	"github.com/asgrefresh/asgrefresh/internal/sim/localcloud/ec2"
 	"github.com/asgrefresh/asgrefresh/internal/spec"
 )
@@ -92,7 +93,7 @@ func TestRetryOfAGroupsReplacementGetsAllItsLegs(t *testing.T) {
 		s.create(blue, 4)
 		s.begin(green, "v1")
 		s.RunFor(20 * time.Minute)
-		s.failByAlarm()
+		s.failByAlarm(cfn.UpdateRollbackComplete)
 		s.green(s.deploy(green, "v1"))
 	})
 }

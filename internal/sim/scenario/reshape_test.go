@@ -67,10 +67,9 @@ func TestRollbackOfAFailedThawDoesNotFinishIt(t *testing.T) {
 				left := s.instancesWhere(func(*autoscaling.Instance) bool { return true })
 				s.must(s.Settle())
 				s.keeps(left)
-				if outcome := s.Record(s.group().Name).Rollout.Outcome; outcome != spec.NotRestored {
+				if outcome := only(s.rolledBack(s.finish(), spec.CodeGateFailed)).Data[spec.AttrOutcome]; outcome != string(spec.NotRestored) {
 					s.Errorf("the outcome is %s", outcome)
 				}
-				s.rolledBack(s.finish(), spec.CodeGateFailed)
 			})
 		})
 	}
@@ -127,7 +126,7 @@ func TestAlarmOfAFailedTypeChangeDoesNotBlockALaterRevert(t *testing.T) {
 		s.create(app, 4)
 		s.begin(moved, "v1")
 		s.untilRefreshing()
-		s.failByAlarm()
+		s.failByAlarm(cfn.UpdateRollbackComplete)
 		s.green(s.deploy(app, "v2"))
 		s.CloudWatch.SetState(alarmName, cloudwatch.Firing)
 		s.RunFor(10 * time.Minute)

@@ -23,7 +23,7 @@ type release struct {
 	first, last       int
 	launches          int
 	boot, termination time.Duration
-	// hasFailed is set once a rollout of it has.
+	// hasFailed is set once a rollout of it has, until it passes.
 	hasFailed bool
 }
 

@@ -250,9 +250,15 @@ func (s *simulation) runEpisode(next deployment) {
 	s.start(next, disabled)
 	result := s.finish()
 	s.expectOf(result)
-	next.release.hasFailed = next.release.hasFailed || strings.Contains(result.Reason, "Rollout of")
+	next.release.hasFailed = next.release.hasFailed && !passedEverywhere(result) || strings.Contains(result.Reason, "Rollout of")
 	s.calmDown()
 	s.recover(result)
+}
+
+func passedEverywhere(result scenario.Result) bool {
+	return result.Status.Green() && !slices.ContainsFunc(result.Groups, func(g scenario.GroupResult) bool {
+		return g.Data[spec.AttrOutcome] != string(spec.Replaced) || strings.Contains(g.Data[spec.AttrNotes], "untested")
+	})
 }
 
 var failureCode = regexp.MustCompile(`failed \((\w+)\)`)
@@ -366,6 +372,7 @@ func (s *simulation) deployCalmly(next deployment) {
 		}
 		if result.Status != cfn.UpdateFailed || !s.slow() || tries == 30 {
 			s.expectOf(result)
+			next.release.hasFailed = next.release.hasFailed && !passedEverywhere(result)
 			break
 		}
 	}

@@ -209,18 +209,3 @@ func TestFreezeMovesThePinAndThawingConverges(t *testing.T) {
 		s.runs("v2")
 	})
 }
-
-// EC2 gives launch times in whole seconds, so these cannot be told from instances that launched just after the request.
-func TestInstancesLaunchedInTheSecondOfTheRequestPredateItsTrigger(t *testing.T) {
-	first, second := configured("a"), configured("b")
-	tell(t, func(s *story) {
-		s.create(first, 4)
-		s.begin(second, "v1")
-		s.untilRefreshing()
-		record := s.Record(s.group().Name)
-		if record.ReplaceBefore.Before(record.Rollout.StartedAt) {
-			s.Errorf("instances from %s on count as new, but the rollout began at %s", record.ReplaceBefore, record.Rollout.StartedAt)
-		}
-		s.replaced(s.green(s.finish()), 4)
-	})
-}

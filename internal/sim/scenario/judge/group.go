@@ -34,7 +34,7 @@ type group struct {
 	stable release
 	// createdOn is the types and subnets of the first request, if that created the group.
 	createdOn string
-	// failed and succeeded are the attempts of all changes, by their answer.
+	// failed and succeeded are the attempts of all changes, by their answer. A freeze is no success.
 	failed, succeeded []*attempt
 	disproved         map[release]bool
 	passes            []pass
@@ -90,8 +90,8 @@ type attempt struct {
 	endedAt time.Time
 	data    map[string]string
 	reason  string
-	// cutOff means that it stopped waiting, of which the handler has yet to hear.
-	cutOff bool
+	// green means that it got a SUCCESS, and cutOff that it stopped waiting, of which the handler has yet to hear.
+	green, cutOff bool
 }
 
 func (a *attempt) options() spec.Options { return a.leg.Spec.Options }
@@ -240,7 +240,7 @@ func (g *group) answered(leg *Leg) {
 		if a.data = leg.Answers[0].Data; a.data[spec.AttrOutcome] == "" && leg.Spec.Leg < leg.Spec.Legs {
 			return
 		}
-		if a.data[spec.AttrOutcome] != string(spec.Frozen) {
+		if a.green = true; !bool(a.options().Freeze) || !a.needsProof {
 			g.succeeded = append(g.succeeded, a)
 		}
 		a.settleDoubt()

@@ -53,7 +53,7 @@ func (a *attempt) pinned(instance *autoscaling.Instance) bool {
 // isBaseline is false for a release that has failed, and for what the change has launched of one that has not passed.
 func (g *group) isBaseline(instance *autoscaling.Instance) bool {
 	passed := slices.ContainsFunc(g.change.attempts, func(a *attempt) bool {
-		return a.data[spec.AttrOutcome] != "" && g.judge.content.fits(instance, a.leg.Spec.Launch)
+		return a.green && g.judge.content.fits(instance, a.leg.Spec.Launch)
 	})
 	disproved := slices.ContainsFunc(g.failed, func(a *attempt) bool { return g.disproved[a.release] && a.pinned(instance) }) &&
 		!slices.ContainsFunc(g.succeeded, func(a *attempt) bool { return a.pinned(instance) })

@@ -116,11 +116,10 @@ func (a *attempt) saysWaived() bool {
 type pass struct {
 	release        release
 	types, subnets []string
-	templates      []spec.Template
 }
 
 func (g *group) notePass(a *attempt) {
-	g.passes = append(g.passes, pass{a.release, a.leg.Spec.Launch.InstanceTypes, a.leg.Spec.Launch.Subnets, a.leg.Spec.Launch.Templates})
+	g.passes = append(g.passes, pass{a.release, a.leg.Spec.Launch.InstanceTypes, a.leg.Spec.Launch.Subnets})
 }
 
 // mayReturnFast tells whether the user asked for that, and the release has passed and not failed since.

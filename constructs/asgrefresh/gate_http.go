@@ -2,7 +2,6 @@ package asgrefresh
 
 import (
 	"fmt"
-	"net/http"
 	"strings"
 
 	"github.com/aws/aws-cdk-go/awscdk/v2"
@@ -13,6 +12,9 @@ import (
 
 	"github.com/asgrefresh/asgrefresh/internal/spec"
 )
+
+// statusOK spares an app net/http, which brings cgo and a hundred packages into each `go run`.
+const statusOK = 200
 
 // HttpGateProps configure a gate that requests a path on each new instance.
 type HttpGateProps struct {
@@ -112,7 +114,7 @@ func (g *httpGate) check(r *rollout) map[string]any {
 	numbers := newNumbers(r.errorPath)
 	check := spec.HTTPCheck{
 		Port:   valueOr(numbers.whole("Port", gateProp(g.name, "Port"), g.Port, 80), 80),
-		Status: valueOr(numbers.whole("Status", gateProp(g.name, "ExpectedStatus"), g.ExpectedStatus, http.StatusOK), http.StatusOK),
+		Status: valueOr(numbers.whole("Status", gateProp(g.name, "ExpectedStatus"), g.ExpectedStatus, statusOK), statusOK),
 		Path:   valueOr(g.Path, "/"),
 		Text:   valueOr(g.ExpectedText, ""),
 	}

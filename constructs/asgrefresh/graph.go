@@ -21,6 +21,9 @@ type graph struct {
 	byPath     map[string]*node
 	byID       map[string][]*node
 	parameters map[string]awscdk.CfnParameter
+	// paths and hasConditions spare calls into Node, which are most of what a rollout adds to a synth.
+	paths         map[constructs.IConstruct]string
+	hasConditions bool
 	// providersElsewhere searches the rest of the app, so it does so at most once.
 	providersElsewhere func() []map[string]any
 }
@@ -39,7 +42,10 @@ type node struct {
 }
 
 func newGraph(stack awscdk.Stack) *graph {
-	g := &graph{stack: stack, byPath: map[string]*node{}, byID: map[string][]*node{}, parameters: map[string]awscdk.CfnParameter{}}
+	g := &graph{
+		stack: stack, byPath: map[string]*node{}, byID: map[string][]*node{},
+		parameters: map[string]awscdk.CfnParameter{}, paths: map[constructs.IConstruct]string{},
+	}
 	g.providersElsewhere = sync.OnceValue(func() []map[string]any { return capacityProvidersOutside(stack) })
 	declared := map[string][]string{}
 	stacks := []awscdk.Stack{stack}
@@ -48,17 +54,20 @@ func newGraph(stack awscdk.Stack) *graph {
 	for _, construct := range (*stack.Node().FindAll(constructs.ConstructOrder_PREORDER))[1:] {
 		tree := construct.Node()
 		path := *tree.Path()
+		g.paths[construct] = path
 		if within(path, sharedPath) && !within(path, sharedPath+"/Role/DefaultPolicy") {
 			// Every leg waits for these already, but not for a user's grants. Each look at a resource costs several calls into Node.
 			continue
 		}
 		for _, dependency := range *tree.Dependencies() {
-			declared[path] = append(declared[path], pathOf(dependency))
+			declared[path] = append(declared[path], g.pathOf(dependency))
 		}
 		switch construct := construct.(type) {
 		case awscdk.CfnParameter:
 			id, _ := stack.Resolve(construct.LogicalId()).(string)
 			g.parameters[id] = construct
+		case awscdk.CfnCondition:
+			g.hasConditions = true
 		case awscdk.Resource:
 			// It only holds resources, and asResource would have to ask Node.
 		case awscdk.Stack:
@@ -141,7 +150,7 @@ func (g *graph) link(declared map[string][]string) {
 		}
 		for _, dependency := range *member.resource.ObtainDependencies() {
 			if construct, ok := dependency.(constructs.IConstruct); ok {
-				n.after = append(n.after, under(pathOf(construct))...)
+				n.after = append(n.after, under(g.pathOf(construct))...)
 			}
 		}
 	}
@@ -156,7 +165,14 @@ func (g *graph) link(declared map[string][]string) {
 	}
 }
 
-func (g *graph) nodeOf(resource awscdk.CfnResource) *node { return g.byPath[pathOf(resource)] }
+func (g *graph) pathOf(construct constructs.IConstruct) string {
+	if _, known := g.paths[construct]; !known {
+		g.paths[construct] = pathOf(construct)
+	}
+	return g.paths[construct]
+}
+
+func (g *graph) nodeOf(resource awscdk.CfnResource) *node { return g.byPath[g.pathOf(resource)] }
 
 // referenced lists the resources of a kind that n's properties name.
 func (g *graph) referenced(n *node, kind string) []*node {

@@ -109,7 +109,7 @@ func (g *graph) waitForNeeds(waiter *node, targets map[string]bool, kinds map[st
 	for found := g.pointingAt(targets, kinds, handled); len(found) > 0; found = g.pointingAt(named, furtherNeeds, handled) {
 		for _, need := range found {
 			handled[need] = true
-			if except(need) || !need.existsWith(waiter) {
+			if except(need) || g.hasConditions && !need.existsWith(waiter) {
 				continue
 			}
 			waiter.resource.AddResourceDependency(need.resource, nil)

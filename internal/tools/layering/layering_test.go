@@ -69,6 +69,12 @@ func TestImportRules(t *testing.T) {
 	}
 }
 
+func TestAUsersAppLinksNoNetworkCode(t *testing.T) {
+	if slices.Contains(goList(t, "-deps", "./constructs/asgrefresh"), "net") {
+		t.Error("the constructs depend on net, which brings cgo into each synth's `go run`")
+	}
+}
+
 func TestDecisionsDoNoIOAndReadNoClock(t *testing.T) {
 	for _, dir := range []string{"./internal/rollout/...", "./internal/fleet"} {
 		for _, path := range goList(t, "-f", `{{join .Imports "\n"}}`, dir) {

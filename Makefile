@@ -20,10 +20,14 @@ export GOLANGCI_LINT_CACHE := $(CURDIR)/.tools/lint-cache
 
 .PHONY: test test-full lint vulncheck mutate snapshots soak fuzz bench
 
+# Each example costs a link and a start of the CDK, so the short form has only one.
+SHORT_PACKAGES := ./cmd/... ./constructs/... ./customresource/... ./examples/web ./internal/...
+TEST_PACKAGES = $(if $(filter -short=false,$(TEST_FLAGS)),./...,$(SHORT_PACKAGES))
+
 # `make lint` vets, and more thoroughly. The scenarios take longest, so they start first.
 # Go's cache of test results does not see what a child process reads, hence -count=1.
 test: $(CDK)
-	go test -vet=off -count=1 -timeout 30m -short $(TEST_FLAGS) ./internal/sim/scenario ./...
+	go test -vet=off -count=1 -timeout 30m -short $(TEST_FLAGS) ./internal/sim/scenario $(TEST_PACKAGES)
 
 test-full:
 	$(MAKE) test TEST_FLAGS=-short=false

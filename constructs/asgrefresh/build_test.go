@@ -149,6 +149,9 @@ func TestBuildInAWorkspace(t *testing.T) {
 }
 
 func TestBuildVendoredAndOffline(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it is long; `make test-full` runs it")
+	}
 	enterUsersModule(t, true)
 	goCommand(t, "mod", "vendor")
 	t.Setenv("GOPROXY", "off")

@@ -214,6 +214,9 @@ func TestMistakesInUse(t *testing.T) {
 }
 
 func TestPropertiesMustFitAnUpdate(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it is long; `make test-full` runs it")
+	}
 	// Each step adds nearly 2 KB: ten gates, with a name and a function each.
 	for count, want := range map[int]string{
 		30:  noPanic,

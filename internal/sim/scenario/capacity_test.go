@@ -43,6 +43,7 @@ func TestRaisedDesiredCapacityRollsBackWithoutAnOutage(t *testing.T) {
 
 // EC2 checks, a 25-minute boot, and a warm-up far shorter.
 func TestShortWarmupDoesNotCostTheOnlyHost(t *testing.T) {
+	skipIfShort(t)
 	for _, warmup := range []time.Duration{0, 10 * time.Second, time.Minute} {
 		t.Run(warmup.String(), func(t *testing.T) {
 			app, warnings, _ := trySynth(func(s *fixture.Stack) { s.Web(options{InstanceWarmup: span(warmup)}, grace(30*time.Minute)) })

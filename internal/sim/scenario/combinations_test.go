@@ -169,6 +169,7 @@ func TestRetryThatTurnsProtectionOnOrOffKeepsItsGate(t *testing.T) {
 
 // What the failed deploy added is still there while its rollback runs, or is gone before it.
 func TestRollbackOfAReleaseThatAlsoChangesTheGroup(t *testing.T) {
+	skipIfShort(t)
 	plain := fixture.Synth(func(s *fixture.Stack) { s.Web(steps(step(50, checkGate(s, "smoke", 5*time.Minute)), step(100))) })
 	for name, build := range map[string]func(*fixture.Stack, options){
 		"adds a warm pool": func(s *fixture.Stack, chosen options) { warmPool(awsautoscaling.PoolState_STOPPED, chosen)(s) },

@@ -14,6 +14,7 @@ import (
 )
 
 func TestSlowBootInsideItsGracePeriod(t *testing.T) {
+	skipIfShort(t)
 	app := webWith(options{}, func(p *groupProps) { p.HealthChecks = fixture.ELBChecks(30 * time.Minute) })
 	tell(t, func(s *story) {
 		s.create(app, 4)
@@ -22,6 +23,7 @@ func TestSlowBootInsideItsGracePeriod(t *testing.T) {
 }
 
 func TestOneBadHostInFifty(t *testing.T) {
+	skipIfShort(t)
 	for name, app := range map[string]fixture.App{"ELB checks": web(), "EC2 checks": webWith(options{}, ec2Checks)} {
 		t.Run(name, func(t *testing.T) {
 			tell(t, func(s *story) {

@@ -64,6 +64,7 @@ func TestFastReturnIsOnlyForWhatPassedAsItIs(t *testing.T) {
 }
 
 func TestFastReturnIsNotForAReleaseThatLostItsPass(t *testing.T) {
+	skipIfShort(t)
 	app := operatedWeb()
 	for name, lose := range map[string]func(*story){
 		"it failed on the way back from an expedited one": func(s *story) {

@@ -168,6 +168,7 @@ func TestAcceptanceGateRunsAgainOnARetryAndNeverOnARollback(t *testing.T) {
 }
 
 func TestGateHoldsThroughCrashesHandOversScaleOutAndARetry(t *testing.T) {
+	skipIfShort(t)
 	app := fixture.Synth(func(s *fixture.Stack) { s.Web(steps(step(25, checkGate(s, "smoke", 2*time.Hour)), step(100))) })
 	tell(t, func(s *story) {
 		s.create(app, 8)

@@ -111,6 +111,7 @@ func tellOnce(t *testing.T, scene func(*story)) {
 	tellUnder(t, seedOf(t, 0), scene)
 }
 
+// skipIfShort is for a scenario that takes more than about three seconds.
 func skipIfShort(t *testing.T) {
 	if testing.Short() {
 		t.Skip("it is long; `make test-full` runs it")

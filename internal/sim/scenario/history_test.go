@@ -152,6 +152,7 @@ func TestReleaseThatWasRolledBackIsNothingToReturnTo(t *testing.T) {
 }
 
 func TestRetryWhoseBatchOutlastsItsOneLegSaysHowToGetAllOfThem(t *testing.T) {
+	skipIfShort(t)
 	named := func(name string) fixture.App {
 		return withHook(awsautoscaling.LifecycleTransition_INSTANCE_LAUNCHING, 2*time.Hour, options{Release: &name})
 	}

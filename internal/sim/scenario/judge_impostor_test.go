@@ -113,6 +113,7 @@ func (i *impostor) seesScaling(desired int) {
 }
 
 func TestJudgeCatchesAnImpostor(t *testing.T) {
+	skipIfShort(t)
 	const surplusByPolicy = 64
 	plain, gated, alarmed := web(), checkedWeb(), alarmedWeb()
 	baking := webWith(options{BakeTime: span(time.Minute)})

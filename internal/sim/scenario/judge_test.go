@@ -74,6 +74,7 @@ func (s *story) flags(kind judge.Kind, words ...string) {
 }
 
 func TestJudgeCatchesAHandlerThatMisreadsItsOptions(t *testing.T) {
+	skipIfShort(t)
 	app := fixture.Synth(func(s *fixture.Stack) {
 		chosen := steps(step(25, checkGate(s, "smoke", 5*time.Minute)), step(100, checkGate(s, "accept", 5*time.Minute)))
 		chosen.BakeTime = span(10 * time.Minute)
@@ -123,6 +124,7 @@ func TestJudgeCatchesAHandlerThatMisreadsItsOptions(t *testing.T) {
 }
 
 func TestJudgeHoldsEachStepToItsOwnPauseAndGates(t *testing.T) {
+	skipIfShort(t)
 	for name, test := range map[string]struct {
 		app     fixture.App
 		misread func(*spec.Options)
@@ -196,6 +198,7 @@ func (s *story) answer(request map[string]json.RawMessage, status, reason, data 
 }
 
 func TestJudgeKnowsWhatEachOrderExcuses(t *testing.T) {
+	skipIfShort(t)
 	app := operatedWeb()
 	// These write what the handler is not going to read, or reads otherwise.
 	astray := func(order *spec.Order) { order.Sequence = 99 }

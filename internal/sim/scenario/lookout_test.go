@@ -74,6 +74,7 @@ func TestRollbackBeforeTheFirstLegRemovesWhatTheDeployLaunched(t *testing.T) {
 }
 
 func TestDeployWhileTheLookoutStillRestores(t *testing.T) {
+	skipIfShort(t)
 	unprotected := fixture.Synth(func(s *fixture.Stack) { afterSibling(s, s.Web(options{KeepProvenInstances: new(false)})) })
 	stock := stockWeb()
 	for name, app := range map[string]fixture.App{"protected": laterWeb(), "unprotected": unprotected} {

@@ -33,6 +33,7 @@ var frozenMeasuredWeb = sync.OnceValue(func() fixture.App {
 
 // With rollback disabled, what a scale-out launched of the failed release is most of the fleet when the next one comes.
 func TestReleaseThatFailedAMetricGateIsNoBaselineForTheNext(t *testing.T) {
+	skipIfShort(t)
 	app, frozen := measuredWeb(), frozenMeasuredWeb()
 	for name, between := range map[string]func(*story){
 		"at once":          func(*story) {},
@@ -53,6 +54,7 @@ func TestReleaseThatFailedAMetricGateIsNoBaselineForTheNext(t *testing.T) {
 }
 
 func TestMetricGateHoldsThroughAPauseAndAHandOver(t *testing.T) {
+	skipIfShort(t)
 	app := measuredWeb()
 	tell(t, func(s *story) {
 		s.create(app, 6)
@@ -85,6 +87,7 @@ func TestMetricGateHoldsWhenAScaleInTakesItsCanary(t *testing.T) {
 }
 
 func TestMetricGateWithAWarmPoolThatTakesInstancesBack(t *testing.T) {
+	skipIfShort(t)
 	app := fixture.Synth(func(s *fixture.Stack) {
 		s.Web(steps(step(1, cpuGate(nil)), step(100)), detailed).
 			AddWarmPool(&awsautoscaling.WarmPoolOptions{MinSize: new(3.0), MaxGroupPreparedCapacity: new(0.0), ReuseOnScaleIn: new(true)})
@@ -104,6 +107,7 @@ func TestMetricGateWithAWarmPoolThatTakesInstancesBack(t *testing.T) {
 }
 
 func TestGroupThatPassedIsRolledBackWhenTheNextFailsItsMetricGate(t *testing.T) {
+	skipIfShort(t)
 	app := fixture.Synth(func(s *fixture.Stack) {
 		measured := func(name string) asgrefresh.RefreshingAutoScalingGroup {
 			chosen := steps(step(1, cpuGate(nil)), step(100))

@@ -204,6 +204,7 @@ func TestScaleOutDuringTheWindowIsNotWaitedFor(t *testing.T) {
 
 // With rollback disabled a retry gets one leg, which is shorter than this gate.
 func TestLongWindowSpansRetries(t *testing.T) {
+	skipIfShort(t)
 	app := webWith(steps(step(1, cpuGate(&asgrefresh.MetricGateProps{Window: span(time.Hour)})), step(100)), detailed)
 	tellOnce(t, func(s *story) {
 		s.World.Readings.ReverseWhenRollbackDisabled = false
@@ -300,6 +301,7 @@ func TestRetryIsNotSparedTheGateBecauseTheOldFleetHasGone(t *testing.T) {
 }
 
 func TestPassDoesNotStandForOtherTypes(t *testing.T) {
+	skipIfShort(t)
 	typed := func(name, instanceType string) fixture.App {
 		chosen := steps(step(1, briefGate("orders", &asgrefresh.GateMetric{Metric: shopMetric("Orders")})), step(100))
 		chosen.Release = &name
@@ -330,6 +332,7 @@ func TestPassDoesNotStandForOtherTypes(t *testing.T) {
 }
 
 func TestLargeFleetIsSampledInBatchesAndPages(t *testing.T) {
+	skipIfShort(t)
 	var metrics []*asgrefresh.GateMetric
 	for i := range spec.MaxMetrics {
 		metrics = append(metrics, &asgrefresh.GateMetric{Metric: shopMetric(fmt.Sprint("M", i))})
@@ -361,6 +364,7 @@ func TestAnomalyHoldsTheStepAndThenFailsIt(t *testing.T) {
 }
 
 func TestJudgeHoldsAMetricGateToWhatCloudWatchServed(t *testing.T) {
+	skipIfShort(t)
 	first := func(o *spec.Options) *spec.MetricGate { return o.Steps[0].Gates[0].Metric }
 	for name, test := range map[string]struct {
 		app     fixture.App

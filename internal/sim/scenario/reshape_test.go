@@ -44,6 +44,7 @@ func typedAndChecked(instanceType string, freeze bool) fixture.App {
 // The frozen deploy has made the change already, and kept the version. So the previous template is no better,
 // and the instances that are stale under it are the proven ones.
 func TestRollbackOfAFailedThawDoesNotFinishIt(t *testing.T) {
+	skipIfShort(t)
 	freeze := func(o *options) { o.Freeze = new(true) }
 	narrowed := func(subnets int, frozen bool) fixture.App {
 		return fixture.Synth(func(s *fixture.Stack) {
@@ -203,6 +204,7 @@ func TestOutsideTriggerReplacesWhatWaitedInTheWarmPool(t *testing.T) {
 }
 
 func TestRollbackPastAChangeThatPassedWhenItsRevertFails(t *testing.T) {
+	skipIfShort(t)
 	for name, apps := range map[string][2]fixture.App{
 		"types":   {typedAndChecked("m5.large", false), typedAndChecked("c5.large", false)},
 		"trigger": {configured("a"), configured("b")},

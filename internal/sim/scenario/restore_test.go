@@ -114,6 +114,7 @@ func TestRollbackWithoutSkipMatchingCanBeContinuedToItsEnd(t *testing.T) {
 
 // The rollback of a deploy that raised Timeout gets the old number of legs.
 func TestRaisingTimeoutLeavesTimeToRollBack(t *testing.T) {
+	skipIfShort(t)
 	short, long := slowWeb(50*time.Minute), slowWeb(3*time.Hour)
 	tell(t, func(s *story) {
 		s.create(short, 4)

@@ -55,6 +55,7 @@ func inSubnets(s *fixture.Stack, count int) func(*groupProps) {
 }
 
 func TestTriggerReplacesEveryInstanceExactlyOnce(t *testing.T) {
+	skipIfShort(t)
 	for name, ownTemplate := range map[string]bool{"generated template": false, "the user's template": true} {
 		build := func(config string) fixture.App {
 			return fixture.Synth(func(s *fixture.Stack) {
@@ -116,6 +117,7 @@ func TestGroupTagsRollOnlyWhenOptedIn(t *testing.T) {
 }
 
 func TestFleetRollsOnlyWhenItsInstancesNoLongerFit(t *testing.T) {
+	skipIfShort(t)
 	subnets := func(count int) fixture.App {
 		return fixture.Synth(func(s *fixture.Stack) { s.Web(options{}, inSubnets(s, count)) })
 	}

@@ -146,6 +146,7 @@ func TestThrottledLoopKeepsUpWithAnUncheckedRefresh(t *testing.T) {
 }
 
 func TestRefreshIsCancelledBeforeAutoScalingGivesItUp(t *testing.T) {
+	skipIfShort(t)
 	app := withHook(awsautoscaling.LifecycleTransition_INSTANCE_LAUNCHING, 2*time.Hour, options{})
 	tell(t, func(s *story) {
 		s.World.Readings.SurplusByPolicy = true
@@ -186,6 +187,7 @@ func TestDeletesOfTwoAttemptsLegsShareTheRollback(t *testing.T) {
 }
 
 func TestDrainThatOutlastsTheRollbackWedgesNothing(t *testing.T) {
+	skipIfShort(t)
 	app := fixture.Synth(func(s *fixture.Stack) { longHooks(time.Hour)(s, options{}) })
 	tellOnce(t, func(s *story) {
 		s.create(app, 2)

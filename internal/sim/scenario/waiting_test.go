@@ -27,6 +27,7 @@ func TestBootInsideTheReadinessTimeoutIsNoStall(t *testing.T) {
 
 // A runner protects itself for the length of its job, and the user chose to wait for that.
 func TestWaitForProtectionOutlastsTheRefreshsHour(t *testing.T) {
+	skipIfShort(t)
 	app := fixture.Synth(func(s *fixture.Stack) {
 		s.Group("Web", s.Props(ec2Checks), options{ScaleInProtectedInstances: awsautoscaling.ScaleInProtectedInstances_WAIT, StallTimeout: span(150 * time.Minute)})
 	})
@@ -44,6 +45,7 @@ func TestWaitForProtectionOutlastsTheRefreshsHour(t *testing.T) {
 }
 
 func TestThrottlingAtAHandOverFailsNothing(t *testing.T) {
+	skipIfShort(t)
 	app := webWith(options{BakeTime: span(70 * time.Minute)})
 	const handOver = 54*time.Minute + 45*time.Second
 	for _, spell := range []struct {
@@ -86,6 +88,7 @@ func TestChurnIsNoProgressWhileNothingLaunches(t *testing.T) {
 
 // Forty batches with five minutes of warm-up each cannot fit three hours.
 func TestRolloutThatCannotFitItsTimeoutIsRefused(t *testing.T) {
+	skipIfShort(t)
 	slow := healthy(100, 100)
 	slow.InstanceWarmup = span(5 * time.Minute)
 	app := webWith(slow)
@@ -148,6 +151,7 @@ func (s *story) targetGroup() *elb.TargetGroup {
 
 // A Network Load Balancer can take minutes to check a target at all.
 func TestSlowRegistrationIsAWaitOfItsOwn(t *testing.T) {
+	skipIfShort(t)
 	for name, app := range map[string]fixture.App{"ELB checks": webWith(options{}, grace(time.Minute)), "EC2 checks": webWith(options{InstanceWarmup: span(time.Minute)}, ec2Checks)} {
 		t.Run(name, func(t *testing.T) {
 			tell(t, func(s *story) {

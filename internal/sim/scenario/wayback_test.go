@@ -31,6 +31,7 @@ func TestFailureInHourFourGetsAllTheLegsToRollBack(t *testing.T) {
 }
 
 func TestOurTimeoutFiresAndCloudFormationsNeverDoes(t *testing.T) {
+	skipIfShort(t)
 	for _, timeout := range []time.Duration{50 * time.Minute, 100 * time.Minute} {
 		app := webWith(options{Timeout: span(timeout), StallTimeout: span(5 * time.Hour)}, func(p *groupProps) { p.HealthChecks = fixture.ELBChecks(4 * time.Hour) })
 		tell(t, func(s *story) {
@@ -55,6 +56,7 @@ func withSibling(afterRollout bool) fixture.App {
 }
 
 func TestSiblingFails(t *testing.T) {
+	skipIfShort(t)
 	beside, after := withSibling(false), withSibling(true)
 	for name, sibling := range map[string]struct {
 		app   fixture.App
@@ -233,6 +235,7 @@ func TestAdoptingDeployWhoseOldInstancesAreAlreadyGoneIsNotGreen(t *testing.T) {
 }
 
 func TestTimeoutChangedTogetherWithARelease(t *testing.T) {
+	skipIfShort(t)
 	apps := []fixture.App{webWith(options{Timeout: span(45 * time.Minute)}), web(), webWith(options{Timeout: span(5 * time.Hour)})}
 	tell(t, func(s *story) {
 		s.create(apps[1], 8)

@@ -44,7 +44,7 @@ func capacityProvidersOutside(inside constructs.IConstruct) (providers []map[str
 		if pathOf(sibling) == own {
 			continue
 		}
-		for _, construct := range *sibling.Node().FindAll(constructs.ConstructOrder_PREORDER) {
+		for _, construct := range subtree(sibling) {
 			if isOfKind(construct, kindCapacityProvider) {
 				providers = append(providers, resolvedProperties(asResource(construct)))
 			}

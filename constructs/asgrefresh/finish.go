@@ -46,7 +46,7 @@ func (s *shared) finish() {
 	var failure error
 	panicked := attempt(func() {
 		s.fitTriggerTags()
-		graph := newGraph(s.stack)
+		graph := newGraph(s)
 		for _, r := range s.rollouts {
 			// A leg refers to its group in an override, which the graph cannot see.
 			leg := graph.nodeOf(r.legs[0])

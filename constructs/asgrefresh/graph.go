@@ -41,7 +41,8 @@ type node struct {
 	after []*node
 }
 
-func newGraph(stack awscdk.Stack) *graph {
+func newGraph(s *shared) *graph {
+	stack := s.stack
 	g := &graph{
 		stack: stack, byPath: map[string]*node{}, byID: map[string][]*node{},
 		parameters: map[string]awscdk.CfnParameter{}, paths: map[constructs.IConstruct]string{},
@@ -50,17 +51,18 @@ func newGraph(stack awscdk.Stack) *graph {
 	declared := map[string][]string{}
 	stacks := []awscdk.Stack{stack}
 	var nestedStacks []awscdk.Stack
-	sharedPath := childPath(stack, jsii.String(sharedID))
-	for _, construct := range (*stack.Node().FindAll(constructs.ConstructOrder_PREORDER))[1:] {
-		tree := construct.Node()
-		path := *tree.Path()
-		g.paths[construct] = path
-		if within(path, sharedPath) && !within(path, sharedPath+"/Role/DefaultPolicy") {
-			// Every leg waits for these already, but not for a user's grants. Each look at a resource costs several calls into Node.
+	awaited := s.awaitedByEveryLeg()
+	for _, construct := range subtree(stack)[1:] {
+		if slices.Contains(awaited, construct) {
 			continue
 		}
+		tree := construct.Node()
+		path := sync.OnceValue(func() string {
+			g.paths[construct] = *tree.Path()
+			return g.paths[construct]
+		})
 		for _, dependency := range *tree.Dependencies() {
-			declared[path] = append(declared[path], g.pathOf(dependency))
+			declared[path()] = append(declared[path()], g.pathOf(dependency))
 		}
 		switch construct := construct.(type) {
 		case awscdk.CfnParameter:
@@ -77,7 +79,7 @@ func newGraph(stack awscdk.Stack) *graph {
 			}
 		default:
 			if resource := asResource(construct); resource != nil {
-				g.add(resource, path)
+				g.add(resource, path())
 			}
 		}
 	}
@@ -88,6 +90,19 @@ func newGraph(stack awscdk.Stack) *graph {
 	}
 	g.link(declared)
 	return g
+}
+
+// awaitedByEveryLeg lists the shared constructs but for a user's grants. The graph can spare itself a look at them.
+func (s *shared) awaitedByEveryLeg() []constructs.IConstruct {
+	var grants []constructs.IConstruct
+	if policy := s.role.Node().TryFindChild(jsii.String("DefaultPolicy")); policy != nil {
+		grants = subtree(policy)
+	}
+	return slices.DeleteFunc(subtree(s), func(c constructs.IConstruct) bool { return slices.Contains(grants, c) })
+}
+
+func subtree(root constructs.IConstruct) []constructs.IConstruct {
+	return *root.Node().FindAll(constructs.ConstructOrder_PREORDER)
 }
 
 func (g *graph) add(resource awscdk.CfnResource, path string) {

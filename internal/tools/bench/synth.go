@@ -22,7 +22,8 @@ import (
 
 const (
 	webExample = "./examples/web"
-	synthRuns  = 21
+	// The web example is close to its target, and single runs vary by more than the gap.
+	webRuns, groupRuns = 41, 7
 )
 
 // stockShim stands in for our constructor, so that the example's own source builds on the stock group.
@@ -85,9 +86,9 @@ func (w workspace) stockOverlay() (string, error) {
 }
 
 // medians takes turns between two apps, so that both meet the same machine. The first turn only warms up.
-func (w workspace) medians(apps [2][]string) (medians [2]time.Duration, err error) {
+func (w workspace) medians(runs int, apps [2][]string) (medians [2]time.Duration, err error) {
 	var times [2][]time.Duration
-	for range synthRuns + 1 {
+	for range runs + 1 {
 		for i, command := range apps {
 			environment, err := w.synthEnvironment(strconv.Itoa(i))
 			if err != nil {
@@ -101,7 +102,7 @@ func (w workspace) medians(apps [2][]string) (medians [2]time.Duration, err erro
 		}
 	}
 	for i := range apps {
-		medians[i] = slices.Sorted(slices.Values(times[i][1:]))[synthRuns/2]
+		medians[i] = slices.Sorted(slices.Values(times[i][1:]))[runs/2]
 	}
 	return medians, nil
 }
@@ -120,7 +121,7 @@ func warmSynths(w workspace) ([]row, error) {
 	if err != nil {
 		return nil, err
 	}
-	web, err := w.medians([2][]string{{"go", "run", webExample}, {"go", "run", overlay, webExample}})
+	web, err := w.medians(webRuns, [2][]string{{"go", "run", webExample}, {"go", "run", overlay, webExample}})
 	if err != nil {
 		return nil, err
 	}
@@ -128,7 +129,7 @@ func warmSynths(w workspace) ([]row, error) {
 	if err != nil {
 		return nil, err
 	}
-	groups, err := w.medians([2][]string{{self, "-synth-groups=40"}, {self, "-synth-groups=4"}})
+	groups, err := w.medians(groupRuns, [2][]string{{self, "-synth-groups=40"}, {self, "-synth-groups=4"}})
 	if err != nil {
 		return nil, err
 	}

@@ -42,9 +42,10 @@ func (rollback) succeed(t *tick) {
 			// It passed here, but the stack never had it, so it is nothing to go back to.
 			t.ledger().revoke(undone, t.now)
 		}
+		frozen := returnsToAFreeze(record)
 		t.ledger().returnTo(r.ReleaseDigest)
 		if t.group != nil && fleet.Digest(t.group.Target) == r.TargetDigest {
-			record.PinnedShapeDigest, record.PinIsFrozen = shapeOf(t.group.Target), bool(r.Options.Freeze)
+			record.PinnedShapeDigest, record.PinIsFrozen = shapeOf(t.group.Target), frozen
 			if reshaped && r.ReleaseDigest == record.Change.ReleaseDigest || pastThePin {
 				t.ledger().returnToShape(r.ReleaseDigest, t.group.Target)
 			}
@@ -61,6 +62,14 @@ func (rollback) succeed(t *tick) {
 	}
 	t.becomeEnded(spec.RolledBack)
 	announce(t, spec.EventRolledBack, r.Undoes)
+}
+
+// returnsToAFreeze assumes so where it cannot tell, which only asks for more proof. A Delete carries the abandoned template's options.
+func returnsToAFreeze(record *spec.Record) bool {
+	if record.Rollout.ByDelete {
+		return record.PinIsFrozen || record.PinMayBeUnsettled
+	}
+	return bool(record.Rollout.Options.Freeze)
 }
 
 // whatWasLeft says what a rollback could not undo. It is empty if the fleet is restored.

@@ -11,6 +11,7 @@ import (
 	"github.com/aws/aws-cdk-go/awscdk/v2/awsec2"
 
 	"github.com/asgrefresh/asgrefresh/constructs/asgrefresh"
+	"github.com/asgrefresh/asgrefresh/customresource/gate"
 	"github.com/asgrefresh/asgrefresh/internal/rollout"
 	"github.com/asgrefresh/asgrefresh/internal/sim/fixture"
 	"github.com/asgrefresh/asgrefresh/internal/sim/localcloud/autoscaling"
@@ -142,24 +143,37 @@ func TestGroupThatPassedIsRolledBackWhenTheNextFailsItsMetricGate(t *testing.T) 
 }
 
 func TestReleaseWhoseThawFailedIsNoBaselineForTheNext(t *testing.T) {
+	skipIfShort(t)
 	build := func(config string, freeze bool) fixture.App {
 		return fixture.Synth(func(s *fixture.Stack) {
-			chosen := steps(step(1, cpuGate(nil)), step(100))
+			chosen := steps(step(1, checkGate(s, "smoke", 5*time.Minute), cpuGate(nil)), step(100))
 			chosen.Freeze, chosen.Triggers = &freeze, &map[string]*string{"config": &config}
 			template := newTemplate(s, "Template")
 			template.Node().DefaultChild().(awsec2.CfnLaunchTemplate).AddPropertyOverride(new("LaunchTemplateData.Monitoring.Enabled"), true)
 			s.Web(chosen, fromTemplate(template))
 		})
 	}
-	first, frozen, app := build("a", false), build("b", true), build("b", false)
-	tell(t, func(s *story) {
-		s.create(first, 4)
-		s.green(s.deploy(frozen, slow))
-		s.must(s.group().Scale(12))
-		s.RunFor(10 * time.Minute)
-		s.rolledBack(s.deploy(app, slow), spec.CodeGateFailed)
-		s.mentions(s.deploy(app, justAsSlow).Reason, "gate cpu")
-	})
+	first, app := build("a", false), build("b", false)
+	for name, test := range map[string]struct {
+		frozen fixture.App
+		smoke  gate.Verdict
+	}{
+		"the freeze changes a trigger": {build("b", true), gate.Pass},
+		"the thaw changes it":          {build("a", true), gate.Fail},
+	} {
+		t.Run(name, func(t *testing.T) {
+			tell(t, func(s *story) {
+				s.create(first, 4)
+				s.green(s.deploy(test.frozen, slow))
+				s.must(s.group().Scale(12))
+				s.RunFor(10 * time.Minute)
+				s.checkAnswers("smoke", gate.Answer{Verdict: test.smoke}, nil)
+				s.rolledBack(s.deploy(app, slow), spec.CodeGateFailed)
+				s.checkAnswers("smoke", gate.Answer{Verdict: gate.Pass}, nil)
+				s.mentions(s.deploy(app, justAsSlow).Reason, "gate cpu")
+			})
+		})
+	}
 }
 
 func TestFleetThatTurnedOverOnAFrozenRevertIsABaseline(t *testing.T) {

@@ -276,3 +276,32 @@ func TestAlarmOfAWaivedTypeIsNotExcusedAfterAFreeze(t *testing.T) {
 		s.mentions(s.deploy(moved, "v1", noRollback).Reason, string(spec.CodeAlarm))
 	})
 }
+
+// The new leg is undone by a Delete, which does not carry the Freeze of the template before.
+func TestCancelledDeployThatRaisedTimeoutKeepsWhatAFreezeOwes(t *testing.T) {
+	build := func(instanceType string, freeze bool, timeout time.Duration) fixture.App {
+		return fixture.Synth(func(s *fixture.Stack) {
+			chosen := steps(step(50, checkGate(s, "smoke", 5*time.Minute)), step(100))
+			chosen.Freeze, chosen.Timeout = &freeze, span(timeout)
+			s.Web(chosen, onType(s, instanceType))
+		})
+	}
+	const oneLeg = 45 * time.Minute
+	first, moved := build("m5.large", false, oneLeg), build("c5.large", false, oneLeg)
+	frozen, longer := build("m5.large", true, oneLeg), build("m5.large", false, 2*oneLeg)
+	tell(t, func(s *story) {
+		s.create(first, 4)
+		s.must(s.Order(sim.Administrator, s.group().Name, spec.VerbExpedite))
+		s.green(s.deploy(moved, "v1"))
+		s.outcome(s.deploy(frozen, "v1"), spec.Frozen)
+		s.failChecks()
+		s.begin(longer, "v2")
+		s.untilRefreshing()
+		s.cancel()
+		s.RunFor(10 * time.Minute)
+		for _, instance := range s.instancesWhere(func(i *autoscaling.Instance) bool { return i.Launch.InstanceType != "c5.large" }) {
+			s.Fatalf("%s is stale, so the gate would run anyway", instance.ID)
+		}
+		s.mentions(s.deploy(moved, "v1", noRollback).Reason, string(spec.CodeGateFailed))
+	})
+}

@@ -94,10 +94,11 @@ func (l ledger) failedComparison(release string) bool {
 }
 
 // describe notes the versions that a release was deployed as and, if it passed, on what.
-func (l ledger) describe(release string, target fleet.Target, passed bool) {
+func (l ledger) describe(release string, standard fleet.Standard, passed bool) {
 	l.amend(release, func(v *spec.Verdict) {
-		if v.Templates, v.FailedAs = target.Templates(), nil; passed {
-			v.ShapeDigest = shapeOf(target)
+		v.DataDigest = standard.ReleaseDigest(nil)
+		if v.Templates, v.FailedAs = standard.Target.Templates(), nil; passed {
+			v.ShapeDigest = shapeOf(standard.Target)
 		}
 		if v.ShapeDigest == v.WaivedShapeDigest {
 			v.WaivedShapeDigest = ""
@@ -133,6 +134,12 @@ func (l ledger) ranOnlyFailures(version spec.Template) bool {
 	failed := func(v spec.Verdict) bool { return fleet.Pins(v.FailedAs, version) }
 	return slices.ContainsFunc(l.Releases, failed) &&
 		!slices.ContainsFunc(l.Releases, func(v spec.Verdict) bool { return !failed(v) && fleet.Pins(v.Templates, version) })
+}
+
+// vouchesFor tells whether the standard's launch data has gone out with a release that has not failed since, as whatever version.
+func (l ledger) vouchesFor(standard fleet.Standard) bool {
+	data := standard.ReleaseDigest(nil)
+	return slices.ContainsFunc(l.Releases, func(v spec.Verdict) bool { return v.DataDigest == data && len(v.FailedAs) == 0 })
 }
 
 // revoke takes a pass back.

@@ -69,7 +69,7 @@ func TestAnAlarmThatFailedOtherTypesSparesThoseThatPassed(t *testing.T) {
 	proved, tried, now := ofType("m5"), ofType("c5"), time.Unix(0, 0)
 	known := ledger{new(spec.Record)}
 	known.pass("v1", now)
-	known.describe("v1", proved, true)
+	known.describe("v1", fleet.Standard{Target: proved}, true)
 
 	known.blame("v1", tried, []string{"errors"}, now)
 	if known.alarmsAgainst("v1", proved) != nil || known.alarmsAgainst("v1", tried) == nil || len(RecentlyPassed(known.Record)) != 1 {
@@ -90,5 +90,24 @@ func TestAVersionThatAnotherReleaseSharesHasNotOnlyFailed(t *testing.T) {
 	}}}
 	if known.ranOnlyFailures(version("1")) || !known.ranOnlyFailures(version("2")) || known.ranOnlyFailures(version("3")) {
 		t.Error("only version 2 ran nothing but a failure")
+	}
+}
+
+func TestLaunchDataIsVouchedForWhateverItsVersionAndTriggers(t *testing.T) {
+	launching := func(number, userData string) fleet.Standard {
+		return fleet.Standard{
+			Target:   fleet.Target{Choices: []fleet.Choice{{Template: version(number)}}},
+			Versions: map[string]spec.LaunchData{fleet.VersionKey(version(number)): {FieldDigests: map[string]string{"userData": userData}}},
+		}
+	}
+	known := ledger{new(spec.Record)}
+	known.pass("v1 with a trigger", time.Unix(0, 0))
+	known.describe("v1 with a trigger", launching("1", "v1"), true)
+	if !known.vouchesFor(launching("3", "v1")) || known.vouchesFor(launching("2", "v2")) {
+		t.Error("only the data of v1 has gone out")
+	}
+	known.amend("v1 with a trigger", func(v *spec.Verdict) { v.FailedAs = []spec.Template{version("3")} })
+	if known.vouchesFor(launching("3", "v1")) {
+		t.Error("v1 has failed since")
 	}
 }

@@ -178,7 +178,7 @@ func accept(t *tick, outcome spec.Outcome) {
 		known.write(known.of(r.ReleaseDigest), t.now)
 	}
 	known.name(r.ReleaseDigest, r.Options.Release)
-	known.describe(r.ReleaseDigest, t.group.Target, r.Returning || !r.Waived && r.UntestedFrom == 0 && t.group.Desired > 0)
+	known.describe(r.ReleaseDigest, t.Standard, r.Returning || !r.Waived && r.UntestedFrom == 0 && t.group.Desired > 0)
 	pin(t)
 	record.Change.Open, record.Change.Creating = false, false
 	if t.becomeEnded(outcome); outcome != spec.Unchanged {

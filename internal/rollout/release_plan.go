@@ -143,12 +143,13 @@ func planRelease(t *tick) {
 }
 
 // sharesVersionWithProven finds instances of the pinned data that an earlier trigger, or an earlier deploy of this release, stands behind.
-// A frozen deploy stands behind nothing.
 func sharesVersionWithProven(t *tick) bool {
 	deployed := t.ledger().of(t.rollout.ReleaseDigest).Templates
+	// A freeze may have pinned data that nothing has tested.
+	vouched := !t.record.PinIsFrozen || t.ledger().vouchesFor(t.Standard)
 	return slices.ContainsFunc(slices.Concat(t.Outgoing, t.Skipped), func(i fleet.Instance) bool {
 		beforeTrigger := i.Details != nil && i.Details.LaunchedAt.Before(t.record.ReplaceBefore)
-		return beforeTrigger && !t.record.PinIsFrozen && t.Standard.HasPinnedData(i) || fleet.Pins(deployed, i.Template)
+		return beforeTrigger && vouched && t.Standard.HasPinnedData(i) || fleet.Pins(deployed, i.Template)
 	})
 }
 

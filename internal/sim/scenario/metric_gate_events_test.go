@@ -142,24 +142,51 @@ func TestGroupThatPassedIsRolledBackWhenTheNextFailsItsMetricGate(t *testing.T) 
 	})
 }
 
+// triggeredWeb has a trigger outside its launch template, a check and a metric gate.
+func triggeredWeb(config string, freeze bool) fixture.App {
+	return fixture.Synth(func(s *fixture.Stack) {
+		chosen := steps(step(1, checkGate(s, "smoke", 5*time.Minute), cpuGate(nil)), step(100))
+		chosen.Freeze, chosen.Triggers = &freeze, &map[string]*string{"config": &config}
+		template := newTemplate(s, "Template")
+		template.Node().DefaultChild().(awsec2.CfnLaunchTemplate).AddPropertyOverride(new("LaunchTemplateData.Monitoring.Enabled"), true)
+		s.Web(chosen, fromTemplate(template))
+	})
+}
+
+func (s *story) turnOver() {
+	for _, instance := range s.group().Instances() {
+		instance.Interrupt()
+		s.RunFor(10 * time.Minute)
+	}
+}
+
+// The frozen revert gives the proven release a version that no rollout has passed.
+func TestFailedTriggerAfterAFrozenRevertKeepsTheProvenBaseline(t *testing.T) {
+	skipIfShort(t)
+	app, frozen, changed := triggeredWeb("a", false), triggeredWeb("a", true), triggeredWeb("b", false)
+	tell(t, func(s *story) {
+		s.create(app, 4)
+		s.green(s.deploy(frozen, slow))
+		s.turnOver()
+		s.green(s.deploy(frozen, "v1"))
+		s.must(s.group().Scale(12))
+		s.RunFor(10 * time.Minute)
+		s.checkAnswers("smoke", gate.Answer{Verdict: gate.Fail}, nil)
+		s.rolledBack(s.deploy(changed, "v1"), spec.CodeGateFailed)
+		s.checkAnswers("smoke", gate.Answer{Verdict: gate.Pass}, nil)
+		s.rolledBack(s.deploy(app, justAsSlow), spec.CodeGateFailed, "gate cpu")
+	})
+}
+
 func TestReleaseWhoseThawFailedIsNoBaselineForTheNext(t *testing.T) {
 	skipIfShort(t)
-	build := func(config string, freeze bool) fixture.App {
-		return fixture.Synth(func(s *fixture.Stack) {
-			chosen := steps(step(1, checkGate(s, "smoke", 5*time.Minute), cpuGate(nil)), step(100))
-			chosen.Freeze, chosen.Triggers = &freeze, &map[string]*string{"config": &config}
-			template := newTemplate(s, "Template")
-			template.Node().DefaultChild().(awsec2.CfnLaunchTemplate).AddPropertyOverride(new("LaunchTemplateData.Monitoring.Enabled"), true)
-			s.Web(chosen, fromTemplate(template))
-		})
-	}
-	first, app := build("a", false), build("b", false)
+	first, app := triggeredWeb("a", false), triggeredWeb("b", false)
 	for name, test := range map[string]struct {
 		frozen fixture.App
 		smoke  gate.Verdict
 	}{
-		"the freeze changes a trigger": {build("b", true), gate.Pass},
-		"the thaw changes it":          {build("a", true), gate.Fail},
+		"the freeze changes a trigger": {triggeredWeb("b", true), gate.Pass},
+		"the thaw changes it":          {triggeredWeb("a", true), gate.Fail},
 	} {
 		t.Run(name, func(t *testing.T) {
 			tell(t, func(s *story) {
@@ -182,10 +209,7 @@ func TestFleetThatTurnedOverOnAFrozenRevertIsABaseline(t *testing.T) {
 		s.create(app, 5)
 		s.status(s.deploy(app, slow, noRollback), cfn.UpdateFailed)
 		s.green(s.deploy(frozen, "v1", noRollback))
-		for _, instance := range s.group().Instances() {
-			instance.Interrupt()
-			s.RunFor(10 * time.Minute)
-		}
+		s.turnOver()
 		s.green(s.deploy(app, "v3"))
 	})
 }

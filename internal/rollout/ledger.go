@@ -137,9 +137,10 @@ func (l ledger) ranOnlyFailures(version spec.Template) bool {
 }
 
 // vouchesFor tells whether the standard's launch data has gone out with a release that has not failed since, as whatever version.
+// The first release's handler did not note the data that it accepted, so it may be this.
 func (l ledger) vouchesFor(standard fleet.Standard) bool {
-	data := standard.ReleaseDigest(nil)
-	return slices.ContainsFunc(l.Releases, func(v spec.Verdict) bool { return v.DataDigest == data && len(v.FailedAs) == 0 })
+	data, unknown := standard.ReleaseDigest(nil), l.AcceptedDigest != "" && l.of(l.AcceptedDigest).DataDigest == ""
+	return unknown || slices.ContainsFunc(l.Releases, func(v spec.Verdict) bool { return v.DataDigest == data && len(v.FailedAs) == 0 })
 }
 
 // revoke takes a pass back.

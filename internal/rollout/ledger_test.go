@@ -100,7 +100,10 @@ func TestLaunchDataIsVouchedForWhateverItsVersionAndTriggers(t *testing.T) {
 			Versions: map[string]spec.LaunchData{fleet.VersionKey(version(number)): {FieldDigests: map[string]string{"userData": userData}}},
 		}
 	}
-	known := ledger{new(spec.Record)}
+	known, upgraded := ledger{new(spec.Record)}, ledger{&spec.Record{AcceptedDigest: "v1"}}
+	if known.vouchesFor(launching("1", "v1")) || !upgraded.vouchesFor(launching("1", "v1")) {
+		t.Error("only a record from before the ledger gets the benefit of the doubt")
+	}
 	known.pass("v1 with a trigger", time.Unix(0, 0))
 	known.describe("v1 with a trigger", launching("1", "v1"), true)
 	if !known.vouchesFor(launching("3", "v1")) || known.vouchesFor(launching("2", "v2")) {

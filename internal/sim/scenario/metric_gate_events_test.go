@@ -178,6 +178,21 @@ func TestFailedTriggerAfterAFrozenRevertKeepsTheProvenBaseline(t *testing.T) {
 	})
 }
 
+func TestReleaseThatFailedTwiceIsNoBaselineAsEitherVersion(t *testing.T) {
+	skipIfShort(t)
+	app, frozen := triggeredWeb("a", false), triggeredWeb("b", true)
+	tell(t, func(s *story) {
+		s.create(app, 4)
+		s.begin(app, slow, noRollback)
+		s.untilServing("v2", 1)
+		s.must(s.group().Scale(12))
+		s.status(s.finish(), cfn.UpdateFailed)
+		s.green(s.deploy(frozen, "v1", noRollback))
+		s.status(s.deploy(app, slow), cfn.UpdateRollbackComplete)
+		s.mentions(s.deploy(app, justAsSlow).Reason, "gate cpu")
+	})
+}
+
 func TestReleaseWhoseThawFailedIsNoBaselineForTheNext(t *testing.T) {
 	skipIfShort(t)
 	first, app := triggeredWeb("a", false), triggeredWeb("b", false)

@@ -137,10 +137,16 @@ func (l ledger) ranOnlyFailures(version spec.Template) bool {
 }
 
 // vouchesFor tells whether the standard's launch data has gone out with a release that has not failed since, as whatever version.
-// The first release's handler did not note the data that it accepted, so it may be this.
 func (l ledger) vouchesFor(standard fleet.Standard) bool {
-	data, unknown := standard.ReleaseDigest(nil), l.AcceptedDigest != "" && l.of(l.AcceptedDigest).DataDigest == ""
-	return unknown || slices.ContainsFunc(l.Releases, func(v spec.Verdict) bool { return v.DataDigest == data && len(v.FailedAs) == 0 })
+	data := standard.ReleaseDigest(nil)
+	return slices.ContainsFunc(l.Releases, func(v spec.Verdict) bool { return v.DataDigest == data && len(v.FailedAs) == 0 })
+}
+
+// noteAcceptedData is for a freeze that keeps the accepted release's launch data, which the ledger may have lost or never had.
+func (l ledger) noteAcceptedData(frozen string, standard fleet.Standard) {
+	if l.accepted(frozen) || l.accepted(standard.ReleaseDigest(l.Change.TriggerDigests)) {
+		l.amend(frozen, func(v *spec.Verdict) { v.DataDigest = standard.ReleaseDigest(nil) })
+	}
 }
 
 // revoke takes a pass back.

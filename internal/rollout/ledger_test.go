@@ -100,10 +100,17 @@ func TestLaunchDataIsVouchedForWhateverItsVersionAndTriggers(t *testing.T) {
 			Versions: map[string]spec.LaunchData{fleet.VersionKey(version(number)): {FieldDigests: map[string]string{"userData": userData}}},
 		}
 	}
-	known, upgraded := ledger{new(spec.Record)}, ledger{&spec.Record{AcceptedDigest: "v1"}}
-	if known.vouchesFor(launching("1", "v1")) || !upgraded.vouchesFor(launching("1", "v1")) {
-		t.Error("only a record from before the ledger gets the benefit of the doubt")
+	earlier := map[string]string{"config": "a"}
+	for _, userData := range []string{"v1", "v2"} {
+		upgraded := ledger{&spec.Record{AcceptedDigest: launching("1", "v1").ReleaseDigest(earlier), Change: spec.Change{TriggerDigests: earlier}}}
+		upgraded.doubt("frozen", time.Unix(0, 0))
+		upgraded.noteAcceptedData("frozen", launching("2", userData))
+		if got := upgraded.vouchesFor(launching("2", userData)); got != (userData == "v1") {
+			t.Errorf("after a freeze of %s on a record with no ledger, it is %t", userData, got)
+		}
 	}
+
+	known := ledger{new(spec.Record)}
 	known.pass("v1 with a trigger", time.Unix(0, 0))
 	known.describe("v1 with a trigger", launching("1", "v1"), true)
 	if !known.vouchesFor(launching("3", "v1")) || known.vouchesFor(launching("2", "v2")) {

@@ -107,6 +107,7 @@ func planRelease(t *tick) {
 		t.note("frozen: %s left stale", spec.Count(t.Stale, "instance"))
 		noteLeftovers(t)
 		known.reshape(r.ReleaseDigest, t.group.Target, t.now)
+		known.noteAcceptedData(r.ReleaseDigest, t.Standard)
 		known.name(r.ReleaseDigest, r.Options.Release)
 		pin(t)
 		t.becomeEnded(spec.Frozen)

@@ -12,7 +12,7 @@ type Verdict struct {
 	// Templates and ShapeDigest are the versions, and the types and subnets, with which it passed.
 	Templates   []Template `json:",omitempty"`
 	ShapeDigest string     `json:"Shape,omitempty"`
-	// DataDigest is its launch data, without triggers. Only a deploy that was not frozen sets it.
+	// DataDigest is its launch data, without triggers. A freeze sets it only if that is the accepted release's.
 	DataDigest string `json:"Data,omitempty"`
 	// FailedAs are the versions of the deploys that it failed, until one succeeds.
 	FailedAs []Template `json:",omitempty"`

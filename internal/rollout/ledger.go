@@ -136,17 +136,22 @@ func (l ledger) ranOnlyFailures(version spec.Template) bool {
 		!slices.ContainsFunc(l.Releases, func(v spec.Verdict) bool { return !failed(v) && fleet.Pins(v.Templates, version) })
 }
 
-// vouchesFor tells whether the standard's launch data has gone out with a release that has not failed since, as whatever version.
-func (l ledger) vouchesFor(standard fleet.Standard) bool {
-	data := standard.ReleaseDigest(nil)
-	return slices.ContainsFunc(l.Releases, func(v spec.Verdict) bool { return v.DataDigest == data && len(v.FailedAs) == 0 })
+// noteFreeze keeps the release that a freeze goes over, unless that was itself only frozen.
+func (l ledger) noteFreeze() {
+	release, triggers := cmp.Or(l.PinnedDigest, l.AcceptedDigest), l.TriggerDigests
+	if !l.Change.TriggeredAt.IsZero() {
+		triggers = l.Change.TriggerDigests
+	}
+	if release != "" && (l.accepted(release) || len(l.of(release).Templates) > 0) {
+		l.FrozenOver = &spec.FrozenOver{ReleaseDigest: release, TriggerDigests: triggers}
+	}
 }
 
-// noteAcceptedData is for a freeze that keeps the accepted release's launch data, which the ledger may have lost or never had.
-func (l ledger) noteAcceptedData(frozen string, standard fleet.Standard) {
-	if l.accepted(frozen) || l.accepted(standard.ReleaseDigest(l.Change.TriggerDigests)) {
-		l.amend(frozen, func(v *spec.Verdict) { v.DataDigest = standard.ReleaseDigest(nil) })
-	}
+// onlyFrozen tells whether the standard's launch data is known to have come in by a freeze alone, as whatever version.
+func (l ledger) onlyFrozen(standard fleet.Standard) bool {
+	before, data := l.FrozenOver, standard.ReleaseDigest(nil)
+	return l.PinIsFrozen && before != nil && standard.ReleaseDigest(before.TriggerDigests) != before.ReleaseDigest &&
+		!slices.ContainsFunc(l.Releases, func(v spec.Verdict) bool { return v.DataDigest == data && len(v.FailedAs) == 0 })
 }
 
 // revoke takes a pass back.
@@ -219,7 +224,7 @@ func (l ledger) pinsUnproved(release string, target fleet.Target) bool {
 // forget is for a group that the construct takes over afresh.
 func (l ledger) forget() {
 	l.AcceptedDigest, l.PinnedDigest, l.PinnedShapeDigest = "", "", ""
-	l.Releases, l.Unsettled = nil, nil
+	l.Releases, l.Unsettled, l.FrozenOver = nil, nil, nil
 }
 
 // returnTo follows a rollback, which proves nothing: its release is accepted again only if it has passed, or is from before the ledger.

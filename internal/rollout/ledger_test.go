@@ -2,6 +2,7 @@ package rollout
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 	"time"
 
@@ -93,31 +94,34 @@ func TestAVersionThatAnotherReleaseSharesHasNotOnlyFailed(t *testing.T) {
 	}
 }
 
-func TestLaunchDataIsVouchedForWhateverItsVersionAndTriggers(t *testing.T) {
-	launching := func(number, userData string) fleet.Standard {
+func TestOnlyDataThatIsKnownToBeNewCountsAsOnlyFrozen(t *testing.T) {
+	launching := func(userData string) fleet.Standard {
 		return fleet.Standard{
-			Target:   fleet.Target{Choices: []fleet.Choice{{Template: version(number)}}},
-			Versions: map[string]spec.LaunchData{fleet.VersionKey(version(number)): {FieldDigests: map[string]string{"userData": userData}}},
+			Target:   fleet.Target{Choices: []fleet.Choice{{Template: version("1")}}},
+			Versions: map[string]spec.LaunchData{fleet.VersionKey(version("1")): {FieldDigests: map[string]string{"userData": userData}}},
 		}
 	}
-	earlier := map[string]string{"config": "a"}
-	for _, userData := range []string{"v1", "v2"} {
-		upgraded := ledger{&spec.Record{AcceptedDigest: launching("1", "v1").ReleaseDigest(earlier), Change: spec.Change{TriggerDigests: earlier}}}
-		upgraded.doubt("frozen", time.Unix(0, 0))
-		upgraded.noteAcceptedData("frozen", launching("2", userData))
-		if got := upgraded.vouchesFor(launching("2", userData)); got != (userData == "v1") {
-			t.Errorf("after a freeze of %s on a record with no ledger, it is %t", userData, got)
+	before, after := map[string]string{"config": "a"}, map[string]string{"config": "b"}
+	v0, v1 := launching("v0").ReleaseDigest(nil), launching("v1").ReleaseDigest(before)
+	one := []spec.Template{version("1")}
+	for name, test := range map[string]struct {
+		record spec.Record
+		want   []string
+	}{
+		"with no ledger":      {spec.Record{AcceptedDigest: v1, TriggerDigests: before}, []string{"v0", "v2"}},
+		"with a new trigger":  {spec.Record{AcceptedDigest: v1, TriggerDigests: after, Change: spec.Change{TriggeredAt: time.Unix(1, 0), TriggerDigests: before}}, []string{"v0", "v2"}},
+		"over a waived one":   {spec.Record{PinnedDigest: v1, TriggerDigests: before, Releases: []spec.Verdict{{ReleaseDigest: v1, Templates: one}}}, []string{"v0", "v2"}},
+		"after an older pass": {spec.Record{AcceptedDigest: v1, TriggerDigests: before, Releases: []spec.Verdict{{DataDigest: v0}}}, []string{"v2"}},
+		"that has failed":     {spec.Record{AcceptedDigest: v1, TriggerDigests: before, Releases: []spec.Verdict{{DataDigest: v0, FailedAs: one}}}, []string{"v0", "v2"}},
+		"frozen already":      {spec.Record{AcceptedDigest: v1, PinnedDigest: "frozen", TriggerDigests: after}, nil},
+		"at an adoption":      {spec.Record{}, nil},
+	} {
+		known := ledger{&test.record}
+		known.noteFreeze()
+		known.PinIsFrozen = true
+		got := slices.DeleteFunc([]string{"v0", "v1", "v2"}, func(userData string) bool { return !known.onlyFrozen(launching(userData)) })
+		if !slices.Equal(got, test.want) {
+			t.Errorf("a freeze %s: %v count as only frozen, want %v", name, got, test.want)
 		}
-	}
-
-	known := ledger{new(spec.Record)}
-	known.pass("v1 with a trigger", time.Unix(0, 0))
-	known.describe("v1 with a trigger", launching("1", "v1"), true)
-	if !known.vouchesFor(launching("3", "v1")) || known.vouchesFor(launching("2", "v2")) {
-		t.Error("only the data of v1 has gone out")
-	}
-	known.amend("v1 with a trigger", func(v *spec.Verdict) { v.FailedAs = []spec.Template{version("3")} })
-	if known.vouchesFor(launching("3", "v1")) {
-		t.Error("v1 has failed since")
 	}
 }

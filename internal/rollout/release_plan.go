@@ -107,7 +107,7 @@ func planRelease(t *tick) {
 		t.note("frozen: %s left stale", spec.Count(t.Stale, "instance"))
 		noteLeftovers(t)
 		known.reshape(r.ReleaseDigest, t.group.Target, t.now)
-		known.noteAcceptedData(r.ReleaseDigest, t.Standard)
+		known.noteFreeze()
 		known.name(r.ReleaseDigest, r.Options.Release)
 		pin(t)
 		t.becomeEnded(spec.Frozen)
@@ -146,8 +146,7 @@ func planRelease(t *tick) {
 // sharesVersionWithProven finds instances of the pinned data that an earlier trigger, or an earlier deploy of this release, stands behind.
 func sharesVersionWithProven(t *tick) bool {
 	deployed := t.ledger().of(t.rollout.ReleaseDigest).Templates
-	// A freeze may have pinned data that nothing has tested.
-	vouched := !t.record.PinIsFrozen || t.ledger().vouchesFor(t.Standard)
+	vouched := !t.ledger().onlyFrozen(t.Standard)
 	return slices.ContainsFunc(slices.Concat(t.Outgoing, t.Skipped), func(i fleet.Instance) bool {
 		beforeTrigger := i.Details != nil && i.Details.LaunchedAt.Before(t.record.ReplaceBefore)
 		return beforeTrigger && vouched && t.Standard.HasPinnedData(i) || fleet.Pins(deployed, i.Template)

@@ -12,7 +12,7 @@ type Verdict struct {
 	// Templates and ShapeDigest are the versions, and the types and subnets, with which it passed.
 	Templates   []Template `json:",omitempty"`
 	ShapeDigest string     `json:"Shape,omitempty"`
-	// DataDigest is its launch data, without triggers. A freeze sets it only if that is the accepted release's.
+	// DataDigest is its launch data, without triggers. A freeze does not set it.
 	DataDigest string `json:"Data,omitempty"`
 	// FailedAs are the versions of the deploys that it failed, until one succeeds.
 	FailedAs []Template `json:",omitempty"`
@@ -26,6 +26,12 @@ type Verdict struct {
 	BlamedShapeDigest string `json:"BlamedShape,omitempty"`
 	// Compared tells, by a digest of a metric gate's settings and the shape, whether it passed that gate when old instances were there to compare with.
 	Compared map[string]bool `json:",omitempty"`
+}
+
+// FrozenOver is the release that a stack had before a freeze. With its triggers, any launch data can be told from its own.
+type FrozenOver struct {
+	ReleaseDigest  string            `json:"Release"`
+	TriggerDigests map[string]string `json:"Triggers,omitempty"`
 }
 
 // Result is how a release has fared.

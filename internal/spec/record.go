@@ -40,6 +40,8 @@ type Record struct {
 	PinnedShapeDigest string `json:"PinnedShape,omitempty"`
 	// PinIsFrozen means that it has Freeze, so the fleet may run others.
 	PinIsFrozen bool `json:",omitempty"`
+	// FrozenOver is nil if no freeze has begun under a handler that notes it.
+	FrozenOver *FrozenOver `json:",omitempty"`
 	// PinMayBeUnsettled means that its deploy had rollback disabled. If that failed elsewhere, the stack's stable template is an older one.
 	PinMayBeUnsettled bool `json:",omitempty"`
 	// Unsettled are the latest such deploys, oldest first. Only a rollback past one undoes it.

@@ -114,6 +114,24 @@ func TestFailedThawOfATriggerKeepsTheProvenBaseline(t *testing.T) {
 	})
 }
 
+func TestFreezeThatOutlastsTheLedgerKeepsTheProvenBaseline(t *testing.T) {
+	skipIfShort(t)
+	app, frozen, changed := triggeredWeb("a", false), triggeredWeb("a", true), triggeredWeb("b", false)
+	tellOnce(t, func(s *story) {
+		s.create(app, 6)
+		for n := range 21 {
+			s.green(s.deploy(frozen, fmt.Sprint("v1.", n)))
+		}
+		s.green(s.deploy(frozen, slow))
+		s.must(s.group().Scale(18))
+		s.RunFor(10 * time.Minute)
+		s.checkAnswers("smoke", gate.Answer{Verdict: gate.Fail}, nil)
+		s.rolledBack(s.deploy(changed, slow), spec.CodeGateFailed)
+		s.checkAnswers("smoke", gate.Answer{Verdict: gate.Pass}, nil)
+		s.rolledBack(s.deploy(changed, justAsSlow), spec.CodeGateFailed, "gate cpu")
+	})
+}
+
 func TestReleaseThatFailedTwiceIsNoBaselineAsEitherVersion(t *testing.T) {
 	skipIfShort(t)
 	app, frozen := triggeredWeb("a", false), triggeredWeb("b", true)

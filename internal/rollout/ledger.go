@@ -138,6 +138,10 @@ func (l ledger) ranOnlyFailures(version spec.Template) bool {
 
 // noteFreeze keeps the release that a freeze goes over, unless that was itself only frozen.
 func (l ledger) noteFreeze() {
+	if l.PinnedDigest == "" && l.Change.Open {
+		// The first release's handler has lost the accepted release's triggers.
+		return
+	}
 	release, triggers := cmp.Or(l.PinnedDigest, l.AcceptedDigest), l.TriggerDigests
 	if !l.Change.TriggeredAt.IsZero() {
 		triggers = l.Change.TriggerDigests

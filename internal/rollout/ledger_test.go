@@ -108,13 +108,15 @@ func TestOnlyDataThatIsKnownToBeNewCountsAsOnlyFrozen(t *testing.T) {
 		record spec.Record
 		want   []string
 	}{
-		"with no ledger":      {spec.Record{AcceptedDigest: v1, TriggerDigests: before}, []string{"v0", "v2"}},
-		"with a new trigger":  {spec.Record{AcceptedDigest: v1, TriggerDigests: after, Change: spec.Change{TriggeredAt: time.Unix(1, 0), TriggerDigests: before}}, []string{"v0", "v2"}},
-		"over a waived one":   {spec.Record{PinnedDigest: v1, TriggerDigests: before, Releases: []spec.Verdict{{ReleaseDigest: v1, Templates: one}}}, []string{"v0", "v2"}},
-		"after an older pass": {spec.Record{AcceptedDigest: v1, TriggerDigests: before, Releases: []spec.Verdict{{DataDigest: v0}}}, []string{"v2"}},
-		"that has failed":     {spec.Record{AcceptedDigest: v1, TriggerDigests: before, Releases: []spec.Verdict{{DataDigest: v0, FailedAs: one}}}, []string{"v0", "v2"}},
-		"frozen already":      {spec.Record{AcceptedDigest: v1, PinnedDigest: "frozen", TriggerDigests: after}, nil},
-		"at an adoption":      {spec.Record{}, nil},
+		"with no ledger":       {spec.Record{AcceptedDigest: v1, TriggerDigests: before}, []string{"v0", "v2"}},
+		"with a new trigger":   {spec.Record{AcceptedDigest: v1, TriggerDigests: after, Change: spec.Change{TriggeredAt: time.Unix(1, 0), TriggerDigests: before}}, []string{"v0", "v2"}},
+		"over a waived one":    {spec.Record{PinnedDigest: v1, TriggerDigests: before, Releases: []spec.Verdict{{ReleaseDigest: v1, Templates: one}}}, []string{"v0", "v2"}},
+		"after an older pass":  {spec.Record{AcceptedDigest: v1, TriggerDigests: before, Releases: []spec.Verdict{{DataDigest: v0}}}, []string{"v2"}},
+		"that has failed":      {spec.Record{AcceptedDigest: v1, TriggerDigests: before, Releases: []spec.Verdict{{DataDigest: v0, FailedAs: one}}}, []string{"v0", "v2"}},
+		"frozen already":       {spec.Record{AcceptedDigest: v1, PinnedDigest: "frozen", TriggerDigests: after}, nil},
+		"after an old failure": {spec.Record{AcceptedDigest: v1, TriggerDigests: after, Change: spec.Change{Open: true}}, nil},
+		"after a failure":      {spec.Record{AcceptedDigest: v1, PinnedDigest: v1, TriggerDigests: before, Change: spec.Change{Open: true}}, []string{"v0", "v2"}},
+		"at an adoption":       {spec.Record{}, nil},
 	} {
 		known := ledger{&test.record}
 		known.noteFreeze()

@@ -73,7 +73,7 @@ func withAndWithoutLedger(t *testing.T, first fixture.App, size int, scene func(
 	t.Helper()
 	for _, dropped := range []bool{false, true} {
 		t.Run(fmt.Sprint("ledger dropped ", dropped), func(t *testing.T) {
-			tellOnce(t, func(s *story) {
+			tell(t, func(s *story) {
 				s.create(first, size)
 				if record := s.Record(s.group().Name); dropped {
 					record.Releases, record.PinnedDigest, record.PinnedShapeDigest = nil, "", ""

@@ -248,13 +248,19 @@ func TestFrozenTypeThatWasWithdrawnLeavesNoDebt(t *testing.T) {
 	})
 }
 
+// freezeOverAWaivedType leaves the fleet on a type that was expedited, and the stack frozen on the one that was proved.
+func (s *story) freezeOverAWaivedType(first, moved, frozen fixture.App) {
+	s.Helper()
+	s.create(first, 4)
+	s.must(s.Order(sim.Administrator, s.group().Name, spec.VerbExpedite))
+	s.green(s.deploy(moved, "v1"))
+	s.outcome(s.deploy(frozen, "v1"), spec.Frozen)
+}
+
 func TestFreezeOnTheProvedTypeDoesNotClearAWaivedOne(t *testing.T) {
 	first, frozen, moved := typedAndChecked("m5.large", false), typedAndChecked("m5.large", true), typedAndChecked("c5.large", false)
 	tell(t, func(s *story) {
-		s.create(first, 4)
-		s.must(s.Order(sim.Administrator, s.group().Name, spec.VerbExpedite))
-		s.green(s.deploy(moved, "v1"))
-		s.outcome(s.deploy(frozen, "v1"), spec.Frozen)
+		s.freezeOverAWaivedType(first, moved, frozen)
 		s.failChecks()
 		s.mentions(s.deploy(moved, "v1", noRollback).Reason, string(spec.CodeGateFailed))
 	})
@@ -290,17 +296,14 @@ func TestCancelledDeployThatRaisedTimeoutKeepsWhatAFreezeOwes(t *testing.T) {
 	first, moved := build("m5.large", false, oneLeg), build("c5.large", false, oneLeg)
 	frozen, longer := build("m5.large", true, oneLeg), build("m5.large", false, 2*oneLeg)
 	tell(t, func(s *story) {
-		s.create(first, 4)
-		s.must(s.Order(sim.Administrator, s.group().Name, spec.VerbExpedite))
-		s.green(s.deploy(moved, "v1"))
-		s.outcome(s.deploy(frozen, "v1"), spec.Frozen)
+		s.freezeOverAWaivedType(first, moved, frozen)
 		s.failChecks()
 		s.begin(longer, "v2")
 		s.untilRefreshing()
 		s.cancel()
 		s.RunFor(10 * time.Minute)
-		for _, instance := range s.instancesWhere(func(i *autoscaling.Instance) bool { return i.Launch.InstanceType != "c5.large" }) {
-			s.Fatalf("%s is stale, so the gate would run anyway", instance.ID)
+		if stale := s.instancesWhere(func(i *autoscaling.Instance) bool { return i.Launch.InstanceType != "c5.large" }); len(stale) > 0 {
+			s.Fatalf("%s is stale, so the gate would run anyway", stale[0].ID)
 		}
 		s.mentions(s.deploy(moved, "v1", noRollback).Reason, string(spec.CodeGateFailed))
 	})

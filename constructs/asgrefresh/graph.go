@@ -21,7 +21,7 @@ type graph struct {
 	byPath     map[string]*node
 	byID       map[string][]*node
 	parameters map[string]awscdk.CfnParameter
-	// paths and hasConditions spare calls into Node, which are most of what a rollout adds to a synth.
+	// paths and hasConditions spare calls into Node, each of which is a round trip between processes.
 	paths         map[constructs.IConstruct]string
 	hasConditions bool
 	// providersElsewhere searches the rest of the app, so it does so at most once.

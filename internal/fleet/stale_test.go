@@ -102,3 +102,15 @@ func TestASurveyKeepsOnlyTheFirstReasons(t *testing.T) {
 		t.Errorf("%d instances go, for %d reasons", len(survey.Outgoing), len(survey.Reasons))
 	}
 }
+
+func TestPinnedDataIsTheSameVersionOrOneKnownToBeEqual(t *testing.T) {
+	known := map[string]spec.LaunchData{"lt-1:1": versions["lt-1:1"], "lt-1:2": versions["lt-1:2"], "lt-1:5": versions["lt-1:2"]}
+	for _, test := range []struct {
+		pinned, runs string
+		want         bool
+	}{{"2", "5", true}, {"2", "1", false}, {"8", "8", true}, {"8", "9", false}} {
+		if got := (Standard{Target: launching(ofType(test.pinned, "")), Versions: known}).HasPinnedData(running(test.runs, "")); got != test.want {
+			t.Errorf("%+v: got %t", test, got)
+		}
+	}
+}

@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/asgrefresh/asgrefresh/internal/fleet"
 	"github.com/asgrefresh/asgrefresh/internal/spec"
 )
 
@@ -48,5 +49,37 @@ func TestOnlyTheLatestDeploysAreSetAside(t *testing.T) {
 	}
 	if len(list) != maxSetAside || list[0] != 2 {
 		t.Errorf("it holds %v", list)
+	}
+}
+
+// frozenAfter is a freeze of a release, an hour after a failed attempt at it began.
+func frozenAfter(release string, began time.Time) spec.FrozenDeploy {
+	return spec.FrozenDeploy{FrozenDigest: release, FrozenAt: began.Add(time.Hour), Attempts: spec.Attempts{Templates: []spec.Template{version(release)}, BeganAt: began}}
+}
+
+func TestAFreezeLeftOnlyWhatItsAttemptsLaunched(t *testing.T) {
+	change := spec.Change{BeforeFreeze: []spec.FrozenDeploy{frozenAfter("2", start)}}
+	for name, test := range map[string]struct {
+		fleet.Instance
+		want bool
+	}{
+		"in the attempt":      {host("2", launched(0)), true},
+		"before it":           {host("2", launched(-time.Second)), false},
+		"after the freeze":    {host("2", launched(time.Hour)), false},
+		"of another version":  {host("1", launched(time.Minute)), false},
+		"with no launch time": {host("2", unread), false},
+	} {
+		if leftByAFreeze(change, test.Instance) != test.want {
+			t.Errorf("%s: it is not %t", name, test.want)
+		}
+	}
+}
+
+func TestARollbackTakesUpTheAttemptsSinceTheFreezeThatItReturnsTo(t *testing.T) {
+	for release, want := range map[string][]spec.Template{"3": nil, "2": {version("3")}, "1": {version("2"), version("3")}} {
+		change := spec.Change{BeforeFreeze: []spec.FrozenDeploy{frozenAfter("2", start), frozenAfter("3", start.Add(2*time.Hour))}}
+		if goBackToFreeze(&change, release); !slices.Equal(change.Templates, want) || len(change.BeforeFreeze) != 2-len(want) {
+			t.Errorf("back to %s, the change is %+v", release, change)
+		}
 	}
 }

@@ -87,3 +87,13 @@ func TestARollbackByDeleteKeepsOrAssumesAFreeze(t *testing.T) {
 		}
 	}
 }
+
+func TestAnAlarmIsBlamedOnTheTypesOnlyWhileTheReleasesPassStands(t *testing.T) {
+	for result, excused := range map[spec.Result]bool{spec.ResultPassed: true, spec.ResultFailed: false} {
+		known := passedOn(m5, "", m5)
+		known.Releases[0].Result = result
+		if known.blame("v1", onC5, []string{"errors"}, start); (known.alarmsAgainst("v1", onM5) == nil) != excused {
+			t.Errorf("%s: back on m5, the verdict is %+v", result, known.of("v1"))
+		}
+	}
+}

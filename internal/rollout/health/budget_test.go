@@ -1,6 +1,7 @@
 package health
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -117,5 +118,34 @@ func TestATargetGroupThatHalfTheOldInstancesFailIsNamed(t *testing.T) {
 		if got := test.Memory.FailedBefore; got != test.want || strings.Contains(advice, "IgnoredTargetGroups") != (got != "") {
 			t.Errorf("%s: got %q, and the advice %q", name, got, advice)
 		}
+	}
+}
+
+func TestALossCountsWheneverItIsReported(t *testing.T) {
+	const id = "i-0123456789abcdef0"
+	reported := func(v *View) *View {
+		v.Seen.Losses = []fleet.Activity{{Instance: id, At: v.Now}}
+		return v.see(time.Second)
+	}
+	full := begun()
+	full.Memory.Departed = map[string]spec.Offset{}
+	for n := range maxTracked {
+		full.Memory.Departed[fmt.Sprint(n)] = 1
+	}
+	for name, v := range map[string]*View{
+		"after it vanished while booting":     reported(begun().see(0, registering(id)).see(time.Second)),
+		"after it vanished while serving":     reported(begun().see(0, serving(id)).see(time.Second)),
+		"as it leaves, with no room to track": full.lose(fleet.Activity{Instance: id}),
+	} {
+		if len(v.Memory.FailedInstances) != 1 {
+			t.Errorf("%s: %+v have failed", name, v.Memory.FailedInstances)
+		}
+	}
+}
+
+func TestAnAbandonedLaunchIsNotBlamedOnATargetGroup(t *testing.T) {
+	v := begun(func(v *View) { v.Options.FailureBudget = new(spec.Number(0)) }).see(0, failing("a"))
+	if got := v.abandon(1).see(time.Minute, failing("a")).OverBudget().Message; got != "Abandoned." {
+		t.Errorf("got %q", got)
 	}
 }

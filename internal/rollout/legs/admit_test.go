@@ -88,6 +88,9 @@ func TestAdmitGivesTheRecordToARequest(t *testing.T) {
 		{"a Delete after a failure that still guards", given(reached(3), ended(spec.Failed), delivered, holding, deletion, status("DELETE_IN_PROGRESS"), toLeg(3)), legs.Stop, last},
 		{"a Delete to which the reverse Updates handed the rollback", given(reached(2), created(2), restoring, deletion, status(cleaningUp), toLeg(2)), legs.Join, last},
 		{"the same, with another Delete to come", given(reached(2), created(1), created(2), restoring, deletion, status(cleaningUp), toLeg(2)), legs.Join, handsOver},
+		{"the same, once that has failed", given(reached(2), created(2), restoring, ended(spec.Failed), deletion, status(cleaningUp), toLeg(2)), legs.Join, last},
+		{"the Delete of an earlier attempt's leg during a rollback", given(reached(2), restoring, deletion, digest("first try"), status(cleaningUp)), legs.Join, last},
+		{"the same during the lookout's", given(reached(2), restoring, byLookout, deletion, digest("first try"), status(cleaningUp)), legs.Undo, last},
 	} {
 		t.Run(row.name, func(t *testing.T) {
 			request, want := row.request, row.snapshot()
@@ -127,6 +130,7 @@ func TestAdmitOnlyAnswers(t *testing.T) {
 		{"the same, when it was alone before too", given(reached(3), ended(spec.Failed), loneLeg, wasAlone, reverse, rollbackDisabled), stillFailed},
 		{"cleanup of a leg that the latest release never had", given(deletion, status(cleaningUp)), deleted},
 		{"cleanup after a rollback whose failure was delivered", given(reached(2), restoring, ended(spec.Failed), delivered, deletion, status(cleaningUp), toLeg(2)), deleted},
+		{"cleanup of an earlier attempt's leg after a rollback failed", given(reached(2), restoring, ended(spec.Failed), deletion, digest("first try"), status(cleaningUp)), deleted},
 		{"a Delete older than the owner's request", given(reached(1), deletion, status("DELETE_IN_PROGRESS"), issued(-time.Second)), ignored},
 		{"a Delete with no record", given(noRecord, deletion, status("DELETE_IN_PROGRESS")), ignored},
 		{"a Delete after the rollout ended", given(deletion, status("DELETE_IN_PROGRESS"), toLeg(3)), deleted},
@@ -160,6 +164,17 @@ func TestARollbackIsHandedToTheCleanupOfLegsThatTheDeployCreated(t *testing.T) {
 		if !owner.Last || legs.MustFinish(owner) == row.handsOver || (answer != nil) != row.handsOver {
 			t.Errorf("%s: the owner is %+v, and answers %+v at the end of its hour", row.name, owner, answer)
 		}
+	}
+}
+
+func TestAGroupThatTheStackComesBackToIsAdoptedAfresh(t *testing.T) {
+	replaces := func(s *situation) { s.request.Old.Group, s.request.Properties.Group = "other", "web" }
+	first, second := given(replaces), given(replaces, toLeg(2))
+	if !legs.Admit(&first.record, first.request, first.stack, first.now).Adopting {
+		t.Error("the first leg trusts a record that missed the other group's deploys")
+	}
+	if legs.Admit(&second.record, second.request, second.stack, second.now).Adopting {
+		t.Error("the second leg forgets the first")
 	}
 }
 

@@ -1,0 +1,48 @@
+package rollout
+
+import (
+	"testing"
+	"time"
+
+	"github.com/asgrefresh/asgrefresh/internal/fleet"
+	"github.com/asgrefresh/asgrefresh/internal/rollout/legs"
+	"github.com/asgrefresh/asgrefresh/internal/spec"
+)
+
+func TestATriggerCountsFromItsOperationOrElseItsRequest(t *testing.T) {
+	for began, want := range map[time.Time]time.Time{start.Add(-time.Minute): start.Add(-time.Minute), start.Add(time.Minute): start, {}: start} {
+		record := &spec.Record{Rollout: &spec.Rollout{StartedAt: start, Operation: began}}
+		beginRelease(record, StackSeen{Request: legs.Request{Properties: spec.Properties{Triggers: map[string]string{"config": "b"}}}}, false, nil)
+		if got := record.Change.TriggeredAt; !got.Equal(want) {
+			t.Errorf("in an operation of %s, it counts from %s", began, got)
+		}
+	}
+}
+
+func TestARenamedGroupBringsAReleaseWithNewSettingsOrTriggers(t *testing.T) {
+	properties := func(n, config string) spec.Properties {
+		return spec.Properties{Launch: spec.Launch{Templates: []spec.Template{version(n)}}, Triggers: map[string]string{"config": config}}
+	}
+	old := properties("1", "a")
+	if !launchesTheSame(old, properties("1", "a")) || launchesTheSame(old, properties("2", "a")) || launchesTheSame(old, properties("1", "b")) {
+		t.Error("only the same version with the same trigger is the same")
+	}
+}
+
+func TestAReleaseSharesItsVersionOnlyWithInstancesFromBeforeItsTrigger(t *testing.T) {
+	inOldSubnet := func(i *fleet.Instance) { i.Details.Subnet = "old" }
+	for name, test := range map[string]struct {
+		fleet.Instance
+		want bool
+	}{
+		"from before":        {host("2"), true},
+		"of another version": {host("1"), false},
+		"from after":         {host("2", launched(time.Minute), inOldSubnet), false},
+	} {
+		record, seen := rolling(), launchingTwo(test.Instance)
+		record.ReplaceBefore, seen.Group.Target.Subnets = start, []string{"new"}
+		if now := looking(record, time.Hour, seen); len(now.Outgoing) != 1 || sharesVersionWithProven(now) != test.want {
+			t.Errorf("%s: of %q, it is not %t", name, now.Outgoing, test.want)
+		}
+	}
+}

@@ -1,0 +1,54 @@
+package rollout
+
+import (
+	"testing"
+	"time"
+
+	"github.com/asgrefresh/asgrefresh/internal/fleet"
+	"github.com/asgrefresh/asgrefresh/internal/spec"
+)
+
+func TestOnlyALiveInstanceThatDoesNotServeIsTerminated(t *testing.T) {
+	now := looking(rolling(), time.Hour, launchingTwo(host("2", booting), host("2", leaving), host("1"), host("2", booting, protected)))
+	for _, instance := range now.group.Instances {
+		terminate(now, instance)
+	}
+	if got := now.effects.Terminate.String(); got != "i-1" {
+		t.Errorf("it terminates %s", got)
+	}
+}
+
+func TestACancelWaitsForALookAtASurplusThatItCannotExplain(t *testing.T) {
+	launchesFirst, unexplained := spec.Preferences{MinHealthy: 100, MaxHealthy: 125}, host("2", booting, unread)
+	for name, test := range map[string]struct {
+		spec.Preferences
+		waited  time.Duration
+		surplus fleet.Instance
+		want    bool
+	}{
+		"its launch time is unknown":     {launchesFirst, secondLook, unexplained, true},
+		"it has waited long enough":      {launchesFirst, trimTime, unexplained, false},
+		"its launch time is known":       {launchesFirst, secondLook, host("2", booting), false},
+		"it serves":                      {launchesFirst, secondLook, host("2", unread), false},
+		"it is of the old release":       {launchesFirst, secondLook, host("1", booting, unread), false},
+		"one at a time, launching first": {spec.Preferences{MinHealthy: 100, MaxHealthy: 100}, 0, unexplained, true},
+		"launching and terminating":      {spec.Preferences{MinHealthy: 50, MaxHealthy: 150}, 0, unexplained, true},
+		"terminating first":              {spec.Preferences{MinHealthy: 50, MaxHealthy: 100}, 0, unexplained, false},
+	} {
+		now := refreshing(looking(rolling(), test.waited, launchingTwo(host("1"), test.surplus, host("2", leaving, unread))))
+		now.group.Desired, now.refresh.own.Preferences, now.refresh.own.CancelledAt = 1, test.Preferences, start
+		if surplusMayBeUnseen(now) != test.want {
+			t.Errorf("%s: it is not %t", name, test.want)
+		}
+	}
+}
+
+func TestACancelWaitsForItsTerminationsOnlyForAWhile(t *testing.T) {
+	for waited, want := range map[time.Duration]bool{trimTime - time.Second: true, trimTime: false} {
+		now := refreshing(looking(rolling(), waited, launchingTwo(host("1"))))
+		now.refresh.own.CancelledAt = start
+		if cancelRefresh(now); now.effects.Cancel != "ours" || now.effects.CancelCanWait != want {
+			t.Errorf("after %s: %+v", waited, now.effects)
+		}
+	}
+}

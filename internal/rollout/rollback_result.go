@@ -102,7 +102,7 @@ func whatWasLeft(t *tick) string {
 	switch mayServe := t.Staying.Capacity(func(i fleet.Instance) bool { return !i.Failing }); {
 	case r.Failure != nil && serving < required:
 		return short + causeOf(r.Failure)
-	case change.RefreshStarted && r.TargetDigest == change.TargetDigest && serving < required && mayServe < required:
+	case change.RefreshStarted && r.TargetDigest == change.TargetDigest && mayServe < required:
 		return short + "the previous template launches the same release"
 	default:
 		return ""

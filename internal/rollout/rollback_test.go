@@ -141,3 +141,13 @@ func TestARollbackThatStaysOnTheFailedDeployTakesUpNoEarlierOne(t *testing.T) {
 		}
 	}
 }
+
+func TestALookoutOutlastsALegsHourButNotItsOwnDeadline(t *testing.T) {
+	for after, goesOn := range map[time.Duration]bool{guardDeadline - time.Second: true, guardDeadline: false} {
+		now := undoing(host("3"))
+		now.rollout.ByLookout, now.now = true, start.Add(after)
+		if failure := now.view().outOfTime(); (failure == nil) != goesOn {
+			t.Errorf("after %s: %+v", after, failure)
+		}
+	}
+}

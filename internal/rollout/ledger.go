@@ -142,19 +142,17 @@ func (l ledger) noteFreeze() {
 		// The first release's handler has lost the accepted release's triggers.
 		return
 	}
-	release, triggers := cmp.Or(l.PinnedDigest, l.AcceptedDigest), l.TriggerDigests
-	if !l.Change.TriggeredAt.IsZero() {
-		triggers = l.Change.TriggerDigests
-	}
-	if release != "" && (l.accepted(release) || len(l.of(release).Templates) > 0) {
-		l.FrozenOver = &spec.FrozenOver{ReleaseDigest: release, TriggerDigests: triggers}
+	if release := cmp.Or(l.PinnedDigest, l.AcceptedDigest); release != "" && (l.accepted(release) || len(l.of(release).Templates) > 0) {
+		l.FrozenOver = &spec.FrozenOver{ReleaseDigest: release, TriggerDigests: triggersBeforeChange(l.Record)}
 	}
 }
 
-// onlyFrozen tells whether the standard's launch data is known to have come in by a freeze alone, as whatever version.
+// onlyFrozen tells whether the standard's launch data may have come in by a freeze alone, as whatever version.
+// Where nobody noted what the freeze went over, only the accepted release can show otherwise, and only if its triggers have stayed.
 func (l ledger) onlyFrozen(standard fleet.Standard) bool {
-	before, data := l.FrozenOver, standard.ReleaseDigest(nil)
-	return l.PinIsFrozen && before != nil && standard.ReleaseDigest(before.TriggerDigests) != before.ReleaseDigest &&
+	before := cmp.Or(l.FrozenOver, &spec.FrozenOver{ReleaseDigest: l.AcceptedDigest, TriggerDigests: triggersBeforeChange(l.Record)})
+	data := standard.ReleaseDigest(nil)
+	return l.PinIsFrozen && standard.ReleaseDigest(before.TriggerDigests) != before.ReleaseDigest &&
 		!slices.ContainsFunc(l.Releases, func(v spec.Verdict) bool { return v.DataDigest == data && len(v.FailedAs) == 0 })
 }
 
@@ -201,12 +199,11 @@ func (l ledger) alarmsAgainst(release string, target fleet.Target) []string {
 	return verdict.Alarms
 }
 
-// pinned is the release that a rollback returns to. A record without it can still tell a freeze by its latest rollout.
-func (l ledger) pinned(latest *spec.Rollout) string {
+// recallFreeze is for a record with no pin, which can still tell a freeze by its latest rollout.
+func (l ledger) recallFreeze(latest *spec.Rollout) {
 	if l.PinnedDigest == "" && latest != nil && latest.Outcome == spec.Frozen {
-		return latest.ReleaseDigest
+		l.PinnedDigest, l.PinIsFrozen = latest.ReleaseDigest, true
 	}
-	return l.PinnedDigest
 }
 
 // asksForProof tells whether the release is known to be another than the accepted one.

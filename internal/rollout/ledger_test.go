@@ -94,7 +94,7 @@ func TestAVersionThatAnotherReleaseSharesHasNotOnlyFailed(t *testing.T) {
 	}
 }
 
-func TestOnlyDataThatIsKnownToBeNewCountsAsOnlyFrozen(t *testing.T) {
+func TestDataCountsAsOnlyFrozenUnlessItIsKnownFromBefore(t *testing.T) {
 	launching := func(userData string) fleet.Standard {
 		return fleet.Standard{
 			Target:   fleet.Target{Choices: []fleet.Choice{{Template: version("1")}}},
@@ -108,19 +108,20 @@ func TestOnlyDataThatIsKnownToBeNewCountsAsOnlyFrozen(t *testing.T) {
 		record spec.Record
 		want   []string
 	}{
-		"with no ledger":       {spec.Record{AcceptedDigest: v1, TriggerDigests: before}, []string{"v0", "v2"}},
-		"with a new trigger":   {spec.Record{AcceptedDigest: v1, TriggerDigests: after, Change: spec.Change{TriggeredAt: time.Unix(1, 0), TriggerDigests: before}}, []string{"v0", "v2"}},
-		"over a waived one":    {spec.Record{PinnedDigest: v1, TriggerDigests: before, Releases: []spec.Verdict{{ReleaseDigest: v1, Templates: one}}}, []string{"v0", "v2"}},
-		"after an older pass":  {spec.Record{AcceptedDigest: v1, TriggerDigests: before, Releases: []spec.Verdict{{DataDigest: v0}}}, []string{"v2"}},
-		"that has failed":      {spec.Record{AcceptedDigest: v1, TriggerDigests: before, Releases: []spec.Verdict{{DataDigest: v0, FailedAs: one}}}, []string{"v0", "v2"}},
-		"frozen already":       {spec.Record{AcceptedDigest: v1, PinnedDigest: "frozen", TriggerDigests: after}, nil},
-		"after an old failure": {spec.Record{AcceptedDigest: v1, TriggerDigests: after, Change: spec.Change{Open: true}}, nil},
-		"after a failure":      {spec.Record{AcceptedDigest: v1, PinnedDigest: v1, TriggerDigests: before, Change: spec.Change{Open: true}}, []string{"v0", "v2"}},
-		"at an adoption":       {spec.Record{}, nil},
+		"with no ledger":         {spec.Record{AcceptedDigest: v1, TriggerDigests: before}, []string{"v0", "v2"}},
+		"with a new trigger":     {spec.Record{AcceptedDigest: v1, TriggerDigests: after, Change: spec.Change{TriggeredAt: time.Unix(1, 0), TriggerDigests: before}}, []string{"v0", "v2"}},
+		"over a waived one":      {spec.Record{PinnedDigest: v1, TriggerDigests: before, Releases: []spec.Verdict{{ReleaseDigest: v1, Templates: one}}}, []string{"v0", "v2"}},
+		"after an older pass":    {spec.Record{AcceptedDigest: v1, TriggerDigests: before, Releases: []spec.Verdict{{DataDigest: v0}}}, []string{"v2"}},
+		"that has failed":        {spec.Record{AcceptedDigest: v1, TriggerDigests: before, Releases: []spec.Verdict{{DataDigest: v0, FailedAs: one}}}, []string{"v0", "v2"}},
+		"frozen already":         {spec.Record{AcceptedDigest: v1, PinnedDigest: "frozen", TriggerDigests: before}, []string{"v0", "v2"}},
+		"that changed a trigger": {spec.Record{AcceptedDigest: v1, PinnedDigest: "frozen", TriggerDigests: after}, []string{"v0", "v1", "v2"}},
+		"after an old failure":   {spec.Record{AcceptedDigest: v1, TriggerDigests: before, Change: spec.Change{Open: true, TriggeredAt: time.Unix(1, 0)}}, []string{"v0", "v2"}},
+		"after a failure":        {spec.Record{AcceptedDigest: v1, PinnedDigest: v1, TriggerDigests: before, Change: spec.Change{Open: true}}, []string{"v0", "v2"}},
+		"at an adoption":         {spec.Record{}, []string{"v0", "v1", "v2"}},
 	} {
 		known := ledger{&test.record}
 		known.noteFreeze()
-		known.PinIsFrozen = true
+		known.PinIsFrozen, known.Change = true, spec.Change{}
 		got := slices.DeleteFunc([]string{"v0", "v1", "v2"}, func(userData string) bool { return !known.onlyFrozen(launching(userData)) })
 		if !slices.Equal(got, test.want) {
 			t.Errorf("a freeze %s: %v count as only frozen, want %v", name, got, test.want)

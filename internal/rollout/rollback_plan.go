@@ -59,14 +59,17 @@ func beginRollback(record *spec.Record, request legs.Request, previous *spec.Rol
 
 // restoredTriggers are those of the template that the stack returns to, which a Delete does not carry.
 func restoredTriggers(record *spec.Record, request legs.Request) map[string]string {
-	switch {
-	case !request.Delete:
-		return triggerDigests(request.Properties.Triggers)
-	case record.Change.TriggeredAt.IsZero():
-		return record.TriggerDigests
-	default:
-		return record.Change.TriggerDigests
+	if request.Delete {
+		return triggersBeforeChange(record)
 	}
+	return triggerDigests(request.Properties.Triggers)
+}
+
+func triggersBeforeChange(record *spec.Record) map[string]string {
+	if record.Change.TriggeredAt.IsZero() {
+		return record.TriggerDigests
+	}
+	return record.Change.TriggerDigests
 }
 
 func (k rollback) prepare(t *tick) bool {
@@ -123,7 +126,7 @@ func (k rollback) plan(t *tick) {
 func abandonUnsettled(t *tick) {
 	known, change := t.ledger(), &t.record.Change
 	pinned, restored := known.PinnedDigest, t.Standard.ReleaseDigest(t.record.TriggerDigests)
-	if pinned != "" && pinned != change.ReleaseDigest && restored != pinned && !wentNowhere(t, restored) {
+	if pinned != change.ReleaseDigest && restored != pinned && !wentNowhere(t, restored) {
 		change.Templates = withTemplates(change.Templates, known.of(pinned).Templates)
 	}
 	triggeredAt := change.TriggeredAt

@@ -22,8 +22,11 @@ func TestARecordWithNoLedgerStillTellsWhatItKnew(t *testing.T) {
 		t.Errorf("it knows %+v and %+v", known.of("good"), known.of("bad"))
 	}
 	frozen := &spec.Rollout{Outcome: spec.Frozen, ReleaseDigest: "frozen"}
-	if without, with := known.pinned(frozen), knowing("", "pinned").pinned(frozen); without != "frozen" || with != "pinned" {
-		t.Errorf("a rollback returns to %q without a pin, and to %q with one", without, with)
+	pinned := knowing("", "pinned")
+	known.recallFreeze(frozen)
+	pinned.recallFreeze(frozen)
+	if known.PinnedDigest != "frozen" || !known.PinIsFrozen || pinned.PinnedDigest != "pinned" || pinned.PinIsFrozen {
+		t.Errorf("it recalls %+v without a pin, and %+v with one", known.Record, pinned.Record)
 	}
 }
 

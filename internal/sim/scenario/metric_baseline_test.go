@@ -55,10 +55,14 @@ func triggeredWeb(config string, freeze bool) fixture.App {
 	return fixture.Synth(func(s *fixture.Stack) {
 		chosen := steps(step(1, checkGate(s, "smoke", 5*time.Minute), cpuGate(nil)), step(100))
 		chosen.Freeze, chosen.Triggers = &freeze, &map[string]*string{"config": &config}
-		template := newTemplate(s, "Template")
-		template.Node().DefaultChild().(awsec2.CfnLaunchTemplate).AddPropertyOverride(new("LaunchTemplateData.Monitoring.Enabled"), true)
-		s.Web(chosen, fromTemplate(template))
+		s.Web(chosen, fromTemplate(monitoredTemplate(s)))
 	})
+}
+
+func monitoredTemplate(s *fixture.Stack) awsec2.LaunchTemplate {
+	template := newTemplate(s, "Template")
+	template.Node().DefaultChild().(awsec2.CfnLaunchTemplate).AddPropertyOverride(new("LaunchTemplateData.Monitoring.Enabled"), true)
+	return template
 }
 
 func (s *story) turnOver() {
@@ -68,16 +72,22 @@ func (s *story) turnOver() {
 	}
 }
 
-// withAndWithoutLedger also tells the scene from a record as the first release's handler leaves it, after the fleet was created.
+// dropLedger leaves the record as the first release's handler does.
+func (s *story) dropLedger() {
+	record := s.Record(s.group().Name)
+	record.Releases, record.PinnedDigest, record.PinnedShapeDigest, record.PinIsFrozen, record.FrozenOver = nil, "", "", false, nil
+	s.must(s.Store(sim.Administrator, s.group().Name).Save(s.Context(), record))
+}
+
+// withAndWithoutLedger also tells the scene with the ledger dropped after the fleet was created.
 func withAndWithoutLedger(t *testing.T, first fixture.App, size int, scene func(*story)) {
 	t.Helper()
 	for _, dropped := range []bool{false, true} {
 		t.Run(fmt.Sprint("ledger dropped ", dropped), func(t *testing.T) {
 			tell(t, func(s *story) {
 				s.create(first, size)
-				if record := s.Record(s.group().Name); dropped {
-					record.Releases, record.PinnedDigest, record.PinnedShapeDigest = nil, "", ""
-					s.must(s.Store(sim.Administrator, s.group().Name).Save(s.Context(), record))
+				if dropped {
+					s.dropLedger()
 				}
 				scene(s)
 			})
@@ -166,6 +176,34 @@ func TestReleaseWhoseThawFailedIsNoBaselineForTheNext(t *testing.T) {
 				s.rolledBack(s.deploy(app, slow), spec.CodeGateFailed)
 				s.checkAnswers("smoke", gate.Answer{Verdict: gate.Pass}, nil)
 				s.mentions(s.deploy(app, justAsSlow).Reason, "gate cpu")
+			})
+		})
+	}
+}
+
+func TestFailedThawIsNoBaselineThoughNobodyNotedWhatWasFrozenOver(t *testing.T) {
+	skipIfShort(t)
+	stock := fixture.Synth(func(s *fixture.Stack) { s.Stock(nil, fromTemplate(monitoredTemplate(s))) })
+	first, frozen, refrozen, app := triggeredWeb("a", false), triggeredWeb("a", true), triggeredWeb("c", true), triggeredWeb("b", false)
+	for name, test := range map[string]struct {
+		first       fixture.App
+		afterFreeze func(*story)
+	}{
+		"a frozen adoption":         {stock, func(*story) {}},
+		"the thaw is the upgrade":   {first, (*story).dropLedger},
+		"the upgrade is frozen too": {first, func(s *story) { s.dropLedger(); s.green(s.deploy(refrozen, slow)) }},
+	} {
+		t.Run(name, func(t *testing.T) {
+			tellOnce(t, func(s *story) {
+				s.create(test.first, 4)
+				s.green(s.deploy(frozen, slow))
+				test.afterFreeze(s)
+				s.must(s.group().Scale(12))
+				s.RunFor(10 * time.Minute)
+				s.checkAnswers("smoke", gate.Answer{Verdict: gate.Fail}, nil)
+				s.rolledBack(s.deploy(app, slow), spec.CodeGateFailed)
+				s.checkAnswers("smoke", gate.Answer{Verdict: gate.Pass}, nil)
+				s.rolledBack(s.deploy(app, justAsSlow), spec.CodeGateFailed, "gate cpu")
 			})
 		})
 	}

@@ -14,15 +14,16 @@ import (
 // graph is the order in which CloudFormation will create a stack's resources, as far as CDK shows it:
 // references made only through AddPropertyOverride are invisible.
 type graph struct {
-	stack awscdk.Stack
-	nodes []*node
+	stackPath string
+	nodes     []*node
 	// members still lists the resources of nested stacks one by one.
 	members    []*node
 	byPath     map[string]*node
 	byID       map[string][]*node
 	parameters map[string]awscdk.CfnParameter
-	// paths and hasConditions spare calls into Node, each of which is a round trip between processes.
+	// paths, inherited and hasConditions spare calls into Node, each of which is a round trip between processes.
 	paths         map[constructs.IConstruct]string
+	inherited     map[string][]*node
 	hasConditions bool
 	// providersElsewhere searches the rest of the app, so it does so at most once.
 	providersElsewhere func() []map[string]any
@@ -31,24 +32,26 @@ type graph struct {
 // node is one resource. Everything in a nested stack counts as the resource of that stack.
 type node struct {
 	resource   awscdk.CfnResource
+	tree       constructs.Node
 	path, kind string
 	logicalID  string
 	// properties are resolved, and keyed in CDK's camel case.
 	properties map[string]any
 	// mentions are the logical ids, and the physical ids of imported things, in its properties.
 	mentions []string
-	// after lists what it waits for, by reference or by dependency.
+	// after lists what it refers to, and what we have ordered it after.
 	after []*node
+	// dependencies are those that the app has given it, or anything in its nested stack.
+	dependencies []func() []*node
 }
 
 func newGraph(s *shared) *graph {
 	stack := s.stack
 	g := &graph{
-		stack: stack, byPath: map[string]*node{}, byID: map[string][]*node{},
-		parameters: map[string]awscdk.CfnParameter{}, paths: map[constructs.IConstruct]string{},
+		stackPath: s.stackPath, byPath: map[string]*node{}, byID: map[string][]*node{},
+		parameters: map[string]awscdk.CfnParameter{}, paths: map[constructs.IConstruct]string{stack: s.stackPath}, inherited: map[string][]*node{},
 	}
 	g.providersElsewhere = sync.OnceValue(func() []map[string]any { return capacityProvidersOutside(stack) })
-	declared := map[string][]string{}
 	stacks := []awscdk.Stack{stack}
 	var nestedStacks []awscdk.Stack
 	awaited := s.awaitedByEveryLeg()
@@ -56,30 +59,22 @@ func newGraph(s *shared) *graph {
 		if slices.Contains(awaited, construct) {
 			continue
 		}
-		tree := construct.Node()
-		path := sync.OnceValue(func() string {
-			g.paths[construct] = *tree.Path()
-			return g.paths[construct]
-		})
-		for _, dependency := range *tree.Dependencies() {
-			declared[path()] = append(declared[path()], g.pathOf(dependency))
-		}
 		switch construct := construct.(type) {
 		case awscdk.CfnParameter:
 			id, _ := stack.Resolve(construct.LogicalId()).(string)
 			g.parameters[id] = construct
 		case awscdk.CfnCondition:
 			g.hasConditions = true
-		case awscdk.Resource:
-			// It only holds resources, and asResource would have to ask Node.
+		case awscdk.Resource, awscdk.CfnOutput:
+			// They are no resources themselves, and asResource would have to ask Node.
 		case awscdk.Stack:
 			stacks = append(stacks, construct)
-			if *construct.Nested() && pathOf(construct.NestedStackParent()) == pathOf(stack) {
+			if *construct.Nested() && pathOf(construct.NestedStackParent()) == g.stackPath {
 				nestedStacks = append(nestedStacks, construct)
 			}
 		default:
 			if resource := asResource(construct); resource != nil {
-				g.add(resource, path())
+				g.add(resource)
 			}
 		}
 	}
@@ -88,7 +83,7 @@ func newGraph(s *shared) *graph {
 	for _, nested := range nestedStacks {
 		g.collapse(nested)
 	}
-	g.link(declared)
+	g.link()
 	return g
 }
 
@@ -105,10 +100,11 @@ func subtree(root constructs.IConstruct) []constructs.IConstruct {
 	return *root.Node().FindAll(constructs.ConstructOrder_PREORDER)
 }
 
-func (g *graph) add(resource awscdk.CfnResource, path string) {
-	n := &node{resource: resource, path: path}
+func (g *graph) add(resource awscdk.CfnResource) {
+	tree := resource.Node()
+	n := &node{resource: resource, tree: tree, path: *tree.Path()}
 	g.nodes = append(g.nodes, n)
-	g.byPath[path] = n
+	g.byPath[n.path], g.paths[resource] = n, n.path
 }
 
 // describe resolves each stack's resources at once.
@@ -116,7 +112,7 @@ func (g *graph) describe(stacks []awscdk.Stack) {
 	left := g.nodes
 	// They are in preorder, so going backwards a nested stack takes its own before its parent does.
 	for _, stack := range slices.Backward(stacks) {
-		path := pathOf(stack)
+		path := g.pathOf(stack)
 		var own, others []*node
 		var resources []awscdk.CfnResource
 		for _, n := range left {
@@ -144,42 +140,6 @@ func (g *graph) collapse(nested awscdk.Stack) {
 	})
 }
 
-// link draws the edges.
-func (g *graph) link(declared map[string][]string) {
-	members := g.members
-	for _, member := range members {
-		g.byID[member.logicalID] = append(g.byID[member.logicalID], g.byPath[member.path])
-	}
-	under := func(path string) (found []*node) {
-		for _, member := range members {
-			if within(member.path, path) {
-				found = append(found, g.byPath[member.path])
-			}
-		}
-		return found
-	}
-	for _, member := range members {
-		n := g.byPath[member.path]
-		for _, id := range member.mentions {
-			n.after = append(n.after, g.byID[id]...)
-		}
-		for _, dependency := range *member.resource.ObtainDependencies() {
-			if construct, ok := dependency.(constructs.IConstruct); ok {
-				n.after = append(n.after, under(g.pathOf(construct))...)
-			}
-		}
-	}
-	for source, targets := range declared {
-		dependents := under(source)
-		for _, target := range targets {
-			dependencies := under(target)
-			for _, n := range dependents {
-				n.after = append(n.after, dependencies...)
-			}
-		}
-	}
-}
-
 func (g *graph) pathOf(construct constructs.IConstruct) string {
 	if _, known := g.paths[construct]; !known {
 		g.paths[construct] = pathOf(construct)
@@ -200,20 +160,6 @@ func (g *graph) referenced(n *node, kind string) []*node {
 		}
 	}
 	return found
-}
-
-// waitsFor tells whether n comes after target, however indirectly.
-func (n *node) waitsFor(target *node) bool {
-	seen := map[*node]bool{}
-	var search func(*node) bool
-	search = func(from *node) bool {
-		if from == target || seen[from] {
-			return from == target
-		}
-		seen[from] = true
-		return slices.ContainsFunc(from.after, search)
-	}
-	return search(n)
 }
 
 var (

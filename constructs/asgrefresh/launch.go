@@ -31,7 +31,7 @@ func (r *rollout) readLaunch() *launch {
 	case mixed != nil:
 		r.addMixedPolicy(l, mixed)
 	default:
-		r.refuse("AutoScalingGroup", r.groupPath()+", which has a launch configuration",
+		r.refuse("AutoScalingGroup", r.groupPath+", which has a launch configuration",
 			fmt.Sprintf("an instance refresh needs a launch template, so set %q to true in the context of cdk.json", launchTemplateFlag))
 	}
 	return l

@@ -106,6 +106,16 @@ func TestWhatWaitsForTheRolloutIsNotWaitedFor(t *testing.T) {
 		"by a dependency on one leg": func(_ site, rollout asgrefresh.InstanceRefresh, listener elb.ApplicationListener) {
 			listener.Node().DefaultChild().Node().AddDependency(rollout.Node().FindChild(str("Leg2")))
 		},
+		"through a scope far above another resource": func(s site, rollout asgrefresh.InstanceRefresh, listener elb.ApplicationListener) {
+			outer := constructs.NewConstruct(s.Stack, str("Outer"))
+			outer.Node().AddDependency(rollout)
+			listener.Node().DefaultChild().Node().AddDependency(awssns.NewTopic(constructs.NewConstruct(outer, str("..")), str("Topic"), nil))
+		},
+		"through a dependency inside a nested stack": func(s site, rollout asgrefresh.InstanceRefresh, listener elb.ApplicationListener) {
+			nested := awscdk.NewNestedStack(s.Stack, str("Nested"), nil)
+			awssns.NewTopic(nested, str("Topic"), nil).Node().AddDependency(rollout)
+			listener.Node().DefaultChild().Node().AddDependency(nested.NestedStackResource())
+		},
 		"through a token and a resource dependency": func(s site, rollout asgrefresh.InstanceRefresh, listener elb.ApplicationListener) {
 			topic := awssns.NewCfnTopic(s.Stack, str("Topic"), &awssns.CfnTopicProps{DisplayName: rollout.Outcome()})
 			listener.Node().DefaultChild().(awscdk.CfnResource).AddResourceDependency(topic, nil)

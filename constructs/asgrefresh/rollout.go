@@ -100,7 +100,10 @@ type rollout struct {
 	constructs.Construct
 	rolloutProps
 
-	path     string
+	path string
+	// groupPath is the group's as the user wrote it, without our wrapper's segment.
+	groupPath string
+
 	stack    awscdk.Stack
 	shared   *shared
 	cfnGroup awsautoscaling.CfnAutoScalingGroup
@@ -129,6 +132,7 @@ func newRollout(scope constructs.Construct, id *string, props rolloutProps) *rol
 	r := &rollout{
 		rolloutProps:       props,
 		path:               childPath(scope, id),
+		groupPath:          strings.TrimSuffix(pathOf(props.group), "/Default"),
 		stack:              awscdk.Stack_Of(scope),
 		plan:               newPlan(props.errorPath, options),
 		triggers:           map[string]string{},
@@ -164,20 +168,20 @@ func newRollout(scope constructs.Construct, id *string, props rolloutProps) *rol
 // claimGroup finds the group's resource, and refuses a group that this stack could not roll back.
 func (r *rollout) claimGroup(scope constructs.Construct) awsautoscaling.CfnAutoScalingGroup {
 	const prop = "AutoScalingGroup"
-	groupPath := r.groupPath()
+	groupPath := r.groupPath
 	resource, defined := r.group.Node().DefaultChild().(awsautoscaling.CfnAutoScalingGroup)
 	switch {
 	case !defined:
 		r.refuse(prop, groupPath+", which is imported",
 			"a stack cannot roll back a group that it does not define, so add the rollout in the stack that defines it")
-	case pathOf(resource.Stack()) != pathOf(r.stack):
+	case pathOf(resource.Stack()) != r.shared.stackPath:
 		r.refuse(prop, groupPath+", which is in another stack",
 			"a stack cannot roll back a group that it does not define, so add the rollout in "+pathOf(resource.Stack()))
 	case within(pathOf(scope), pathOf(r.group)):
 		r.refuse("scope", pathOf(scope),
 			"create the rollout beside the group: inside it, whatever depends on the group would make a cycle")
 	}
-	if i := slices.IndexFunc(r.shared.rollouts, func(other *rollout) bool { return other.groupPath() == groupPath }); i >= 0 {
+	if i := slices.IndexFunc(r.shared.rollouts, func(other *rollout) bool { return other.groupPath == groupPath }); i >= 0 {
 		r.refuse(prop, groupPath+", which already has the rollout "+pathOf(r.shared.rollouts[i]),
 			"a group runs one refresh at a time, so keep one rollout and give it all the options")
 	}
@@ -207,9 +211,6 @@ func (r *rollout) createLegs() {
 }
 
 func (r *rollout) refuse(prop string, value any, fix string) { refuse(r.errorPath, prop, value, fix) }
-
-// groupPath is the group's path as the user wrote it, without our wrapper's segment.
-func (r *rollout) groupPath() string { return strings.TrimSuffix(pathOf(r.group), "/Default") }
 
 func (r *rollout) AddAlarm(alarm interfacesawscloudwatch.IAlarmRef) {
 	if alarm == nil {

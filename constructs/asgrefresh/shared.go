@@ -56,9 +56,10 @@ const sharedID = "AsgRefresh"
 // shared is what a stack has once, however many groups it has. It holds no resources until the first rollout.
 type shared struct {
 	constructs.Construct
-	stack    awscdk.Stack
-	options  HandlerOptions
-	rollouts []*rollout
+	stack     awscdk.Stack
+	stackPath string
+	options   HandlerOptions
+	rollouts  []*rollout
 
 	role         awsiam.IRole
 	logs         awslogs.LogGroup
@@ -81,7 +82,7 @@ func sharedOf(stack awscdk.Stack) *shared {
 	case constructs.IConstruct:
 		refuse(pathOf(existing), "the id", sharedID, "rename this construct, since the stack's rollouts keep their shared resources under that id")
 	}
-	s := &shared{stack: stack}
+	s := &shared{stack: stack, stackPath: pathOf(stack)}
 	constructs.NewConstruct_Override(s, stack, jsii.String(sharedID))
 	return s
 }

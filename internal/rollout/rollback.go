@@ -71,7 +71,7 @@ func (rollback) passedStep(*tick)                                    {}
 func (rollback) stopped(t *tick) {
 	if t.group != nil && len(t.rollout.Steps) > 0 && fleet.Digest(t.group.Target) == t.rollout.TargetDigest && len(t.Outgoing)+len(t.Skipped) == 0 {
 		t.count()
-		t.rollout.Failure.Tolerated = true
+		t.rollout.Failure.Tolerated = t.rollout.Failure.Code != spec.CodeNotRestored || whatWasLeft(t) == ""
 	}
 }
 
@@ -122,7 +122,7 @@ var releaseFaults = []spec.Code{spec.CodeLaunchFailed, spec.CodeUnhealthy, spec.
 // A failed Delete wedges nothing, and its event is the only word that outlives the table.
 func (rollback) weigh(record *spec.Record, failure *spec.Failure) {
 	switch r := record.Rollout; {
-	case r.ByDelete && r.Stale > 0:
+	case r.ByDelete && r.Stale > 0, failure.Code == spec.CodeNotRestored:
 	case r.Phase == spec.Preparing:
 		failure.Tolerated = !record.Change.RefreshStarted
 	default:

@@ -13,7 +13,7 @@ import (
 func (rollback) succeed(t *tick) {
 	record, r := t.record, t.rollout
 	left := whatWasLeft(t)
-	if left != "" && r.ByDelete && r.Failure == nil && r.Stale > 0 {
+	if left != "" && r.ByDelete && r.Failure == nil && (r.Stale > 0 || record.Change.RefreshStarted) {
 		t.becomeStopping(&spec.Failure{Code: spec.CodeNotRestored, Cause: left, Fix: "replace those instances, or deploy a release that does"})
 		return
 	}
@@ -111,9 +111,11 @@ func whatWasLeft(t *tick) string {
 
 // pinsWhatFailed is for a rollback to the release of the failed deploy. Going back to other types or subnets does undo that.
 func pinsWhatFailed(t *tick) bool {
-	r, known := t.rollout, t.ledger()
+	r, known, change := t.rollout, t.ledger(), t.record.Change
 	waived := known.of(r.ReleaseDigest).WaivedShapeDigest == shapeOf(t.Standard.Target)
-	return known.isOnlyPinned(r.ReleaseDigest) || r.TargetDigest == t.record.Change.TargetDigest && waived
+	// A stock group's template can have a release that its fleet never got.
+	adopted := known.PinnedDigest == "" && !known.accepted(r.ReleaseDigest) && change.RefreshStarted && anyRunsThePin(t)
+	return known.isOnlyPinned(r.ReleaseDigest) || r.TargetDigest == change.TargetDigest && (waived || adopted)
 }
 
 func anyRunsThePin(t *tick) bool {

@@ -1,6 +1,7 @@
 package scenario_test
 
 import (
+	"fmt"
 	"bytes"
 	"regexp"
 	"testing"
@@ -217,6 +218,22 @@ func TestFailureInTheDeployThatAdoptsTheConstruct(t *testing.T) {
 			s.Errorf("the table %v is left", tables)
 		}
 	})
+}
+
+func TestAdoptionOfAReleaseThatTheStockTemplateHadAlreadyIsNotCalledRolledBack(t *testing.T) {
+	stock, app := stockWeb(), alarmedWeb()
+	for _, replaced := range []int{2, 4} {
+		t.Run(fmt.Sprint(replaced, " of 4"), func(t *testing.T) {
+			tell(t, func(s *story) {
+				s.create(stock, 4)
+				s.green(s.deploy(stock, "v2"))
+				s.begin(app, "v2")
+				s.until("the old instances have left", func() bool { return len(s.serving("v1")) <= 4-replaced })
+				s.CloudWatch.SetState(alarmName, cloudwatch.Firing)
+				s.mentions(s.rolledBack(s.finish(), spec.CodeAlarm).Timeline.String(), string(spec.CodeNotRestored), "pins the release that failed")
+			})
+		})
+	}
 }
 
 func TestAdoptingDeployWhoseOldInstancesAreAlreadyGoneIsNotGreen(t *testing.T) {

@@ -201,8 +201,20 @@ func (l ledger) alarmsAgainst(release string, target fleet.Target) []string {
 
 // recallFreeze is for a record with no pin, which can still tell a freeze by its latest rollout.
 func (l ledger) recallFreeze(latest *spec.Rollout) {
-	if l.PinnedDigest == "" && latest != nil && latest.Outcome == spec.Frozen {
-		l.PinnedDigest, l.PinIsFrozen = latest.ReleaseDigest, true
+	if l.PinnedDigest != "" || latest == nil || latest.ReleaseDigest == "" {
+		return
+	}
+	release, wentBack := latest.ReleaseDigest, latest.Kind == spec.Rollback && !latest.ByDelete && bool(latest.Options.Freeze)
+	if latest.Outcome == spec.Frozen || wentBack {
+		l.PinnedDigest, l.PinIsFrozen = release, true
+	}
+	if wentBack {
+		// The first release's handler accepts whatever it goes back to, and has dropped the verdict if it undid a thaw.
+		if l.AcceptedDigest == release {
+			l.AcceptedDigest = ""
+		}
+		l.doubt(release, latest.StartedAt)
+		l.amend(release, func(v *spec.Verdict) { v.FailedAs = latest.Launch.Templates })
 	}
 }
 

@@ -167,6 +167,8 @@ func (v view) cannotCompare() *spec.Failure {
 					fix = "this release has failed a comparison before, so deploy another; to keep it untested, run `asgrefresh expedite` before the deploy"
 				case r.BringsRelease:
 					fix = "a group that replaces another has no old instances, so rename the group in one deploy, and change its launch template, types or subnets in another"
+				case left >= spec.FewestOld && len(RecentlyPassed(&v.record)) == 0:
+					fix = "the others are from a deploy that failed, and no earlier pass is on record, so run `asgrefresh expedite` before the deploy, which lets this release go untested"
 				case left >= spec.FewestOld:
 					fix = "the others are from a deploy that failed, so go back to the last good release first; to let this release go untested, run `asgrefresh expedite` before the deploy"
 				}

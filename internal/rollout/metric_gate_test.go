@@ -46,7 +46,7 @@ func TestAPlanIsRefusedOnlyIfAGateIsSureToLackOldInstances(t *testing.T) {
 	}{
 		"the steps leave too few":         {fleet.Instances{old, old, old, old}, 0, "give each metric a Limit"},
 		"the same, on a retry":            {fleet.Instances{old, old, old, old}, 1, "give each metric a Limit"},
-		"some are from a failed deploy":   {fleet.Instances{old, old, failed, failed, failed, failed}, 0, "the others are from a deploy that failed"},
+		"some are from a failed deploy":   {fleet.Instances{old, old, failed, failed, failed, failed}, 0, "the others are from a deploy that failed, and no earlier pass"},
 		"a new one may fill a step":       {fleet.Instances{old, old, host("1", protected), host("2")}, 0, ""},
 		"the steps leave just sufficient": {fleet.Instances{old, old, old, old, old, old}, 0, ""},
 	} {
@@ -60,6 +60,17 @@ func TestAPlanIsRefusedOnlyIfAGateIsSureToLackOldInstances(t *testing.T) {
 		if failure := now.view().cannotCompare(); (failure != nil) != (test.fix != "") || failure != nil && !strings.HasPrefix(failure.Fix, test.fix) {
 			t.Errorf("%s: %+v", name, failure)
 		}
+	}
+}
+
+func TestAFleetFromAFailedDeployIsToldToGoBackIfAReleaseHasPassed(t *testing.T) {
+	record, failed := rolling(), host("5", launched(0))
+	record.Change.Templates, record.Releases = []spec.Template{version("5")}, []spec.Verdict{verdictOn("1", spec.ResultPassed)}
+	record.Rollout.Steps = []spec.Step{{Percent: 1, Gates: []spec.Gate{comparing(false)}}, {Percent: 100}}
+	now := looking(record, 0, launchingTwo(failed, failed, failed, failed))
+	now.count()
+	if failure := now.view().cannotCompare(); failure == nil || !strings.Contains(failure.Fix, "go back to the last good release") {
+		t.Errorf("got %+v", failure)
 	}
 }
 

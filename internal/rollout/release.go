@@ -117,7 +117,7 @@ func (release) failed(t *tick) {
 	}
 	t.ledger().amend(r.ReleaseDigest, func(v *spec.Verdict) {
 		if v.Result == spec.ResultFailed && !t.record.Change.KeepsVersion {
-			v.FailedAs = withTemplates(slices.Clone(v.FailedAs), r.Launch.Templates)
+			v.FailedAs = withTemplates(slices.Clone(v.FailedAs), slices.Concat(t.record.Change.EqualTemplates, r.Launch.Templates))
 		}
 	})
 }

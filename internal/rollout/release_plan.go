@@ -91,6 +91,7 @@ func planRelease(t *tick) {
 	// Only their launch time tells the proven instances from the others of the same version.
 	r.Watch.NeedsDetails = r.Watch.NeedsDetails || len(change.BeforeFreeze) > 0 || slices.ContainsFunc(t.Outgoing, func(i fleet.Instance) bool { return fleet.Pins(change.Templates, i.Template) })
 	change.KeepsVersion = retry && change.KeepsVersion || sharesVersionWithProven(t)
+	change.EqualTemplates = equalTemplates(t)
 	if change.Found == nil {
 		change.Found = oldReleaseHealth(t)
 	}
@@ -151,6 +152,17 @@ func sharesVersionWithProven(t *tick) bool {
 		beforeTrigger := i.Details != nil && i.Details.LaunchedAt.Before(t.record.ReplaceBefore)
 		return beforeTrigger && vouched && t.Standard.HasPinnedData(i) || fleet.Pins(deployed, i.Template)
 	})
+}
+
+// equalTemplates finds the release under other version numbers, as when it has been frozen twice.
+func equalTemplates(t *tick) (equal []spec.Template) {
+	pinned := t.group.Target.Templates()
+	for _, instance := range t.group.Instances {
+		if !fleet.Pins(pinned, instance.Template) && t.Standard.HasPinnedData(instance) {
+			equal = withTemplates(equal, []spec.Template{instance.Template})
+		}
+	}
+	return equal
 }
 
 // firstRun is the time before which no instance can have run the release unproved. A frozen one may have run at any time.

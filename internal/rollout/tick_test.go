@@ -100,7 +100,7 @@ func TestAnEqualVersionOfAnotherTemplateOutlivesThatTemplate(t *testing.T) {
 	}
 }
 
-func TestOnlyARollbackWithOrderedGroupsReadsTheStack(t *testing.T) {
+func TestTheStacksOtherGroupsAreReadOnlyIfTheyAreOrderedWithOurs(t *testing.T) {
 	record := rolling()
 	record.Rollout.StackID = "stack"
 	alone := nextRead(record, start).StackID

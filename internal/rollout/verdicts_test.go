@@ -30,6 +30,27 @@ func TestARecordWithNoLedgerStillTellsWhatItKnew(t *testing.T) {
 	}
 }
 
+func TestARollbackToAFreezeInARecordWithNoLedgerVouchesForNothing(t *testing.T) {
+	launch := spec.Launch{Templates: []spec.Template{version("2")}}
+	for name, test := range map[string]struct {
+		latest            spec.Rollout
+		accepted, remains string
+		doubted           bool
+	}{
+		"it was accepted":     {spec.Rollout{Kind: spec.Rollback, Options: spec.Options{Freeze: true}}, "2", "", true},
+		"another was":         {spec.Rollout{Kind: spec.Rollback, Options: spec.Options{Freeze: true}}, "1", "1", true},
+		"nothing is frozen":   {spec.Rollout{Kind: spec.Rollback}, "2", "2", false},
+		"a freeze was undone": {spec.Rollout{Kind: spec.Rollback, Options: spec.Options{Freeze: true}, ByDelete: true}, "2", "2", false},
+		"it is no rollback":   {spec.Rollout{Kind: spec.Release, Options: spec.Options{Freeze: true}}, "2", "2", false},
+	} {
+		known := knowing(test.accepted, "")
+		test.latest.ReleaseDigest, test.latest.Launch = "2", launch
+		if known.recallFreeze(&test.latest); known.AcceptedDigest != test.remains || known.PinIsFrozen != test.doubted || known.ranOnlyFailures(version("2")) != test.doubted {
+			t.Errorf("%s: it recalls %+v", name, known.Record)
+		}
+	}
+}
+
 func TestOnlyTheLatestPassIsAccepted(t *testing.T) {
 	known := knowing("b", "b", verdictOn("a", spec.ResultPassed), verdictOn("b", spec.ResultPassed))
 	if known.accepted("a") || !known.accepted("b") {

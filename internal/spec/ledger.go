@@ -14,7 +14,7 @@ type Verdict struct {
 	ShapeDigest string     `json:"Shape,omitempty"`
 	// DataDigest is its launch data, without triggers. A freeze does not set it.
 	DataDigest string `json:"Data,omitempty"`
-	// FailedAs are the versions of the deploys that it failed, until one succeeds.
+	// FailedAs are the versions that it ran as in the deploys that it failed, until one succeeds.
 	FailedAs []Template `json:",omitempty"`
 	// WaivedShapeDigest is other types or subnets on which it has gone out, and was spared their proof.
 	WaivedShapeDigest string `json:"WaivedShape,omitempty"`

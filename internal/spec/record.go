@@ -114,6 +114,8 @@ type Change struct {
 	BeforeFreeze []FrozenDeploy `json:",omitempty"`
 	// KeepsVersion means that proven instances have the latest attempt's launch data, as with an outside trigger.
 	KeepsVersion bool `json:",omitempty"`
+	// EqualTemplates are the other versions with that launch data that instances ran when it began.
+	EqualTemplates []Template `json:",omitempty"`
 	// Creating is set while the group has never passed its first wait.
 	Creating bool `json:",omitempty"`
 	// RefreshStarted is set once a release may have started a refresh.

@@ -190,8 +190,8 @@ func TestFailedThawIsNoBaselineThoughNobodyNotedWhatWasFrozenOver(t *testing.T) 
 		afterFreeze func(*story)
 	}{
 		"a frozen adoption":         {stock, func(*story) {}},
-		"the thaw is the upgrade":   {first, (*story).dropLedger},
-		"the upgrade is frozen too": {first, func(s *story) { s.dropLedger(); s.green(s.deploy(refrozen, slow)) }},
+		"a freeze with no ledger":   {first, (*story).dropLedger},
+		"another freeze after that": {first, func(s *story) { s.dropLedger(); s.green(s.deploy(refrozen, slow)) }},
 	} {
 		t.Run(name, func(t *testing.T) {
 			tellOnce(t, func(s *story) {
@@ -203,10 +203,25 @@ func TestFailedThawIsNoBaselineThoughNobodyNotedWhatWasFrozenOver(t *testing.T) 
 				s.checkAnswers("smoke", gate.Answer{Verdict: gate.Fail}, nil)
 				s.rolledBack(s.deploy(app, slow), spec.CodeGateFailed)
 				s.checkAnswers("smoke", gate.Answer{Verdict: gate.Pass}, nil)
-				s.rolledBack(s.deploy(app, justAsSlow), spec.CodeGateFailed, "gate cpu")
+				s.mentions(s.deploy(app, justAsSlow).Reason, "gate cpu")
 			})
 		})
 	}
+}
+
+func TestReleaseThatWasFrozenTwiceIsNoBaselineAsEitherVersion(t *testing.T) {
+	skipIfShort(t)
+	app, frozen := measuredWeb(), frozenMeasuredWeb()
+	tellOnce(t, func(s *story) {
+		s.create(app, 4)
+		s.green(s.deploy(frozen, slow))
+		s.must(s.group().Scale(12))
+		s.RunFor(10 * time.Minute)
+		s.green(s.deploy(frozen, "v4"))
+		s.green(s.deploy(frozen, slow))
+		s.rolledBack(s.deploy(app, slow), spec.CodeGateFailed)
+		s.rolledBack(s.deploy(app, justAsSlow), spec.CodeGateFailed, "gate cpu")
+	})
 }
 
 func TestFleetThatTurnedOverOnAFrozenRevertIsABaseline(t *testing.T) {

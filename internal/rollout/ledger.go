@@ -205,14 +205,15 @@ func (l ledger) recallFreeze(latest *spec.Rollout) {
 		return
 	}
 	release, wentBack := latest.ReleaseDigest, latest.Kind == spec.Rollback && !latest.ByDelete && bool(latest.Options.Freeze)
-	if latest.Outcome == spec.Frozen || wentBack {
-		l.PinnedDigest, l.PinIsFrozen = release, true
+	if latest.Outcome != spec.Frozen && !wentBack {
+		return
 	}
-	if wentBack {
-		// The first release's handler accepts whatever it goes back to, and has dropped the verdict if it undid a thaw.
-		if l.AcceptedDigest == release {
-			l.AcceptedDigest = ""
-		}
+	l.PinnedDigest, l.PinIsFrozen = release, true
+	// The first release's handler accepts whatever it goes back to, and drops the verdict on a thaw that it has undone.
+	if wentBack && l.AcceptedDigest == release {
+		l.AcceptedDigest = ""
+	}
+	if (wentBack || l.Change.Open) && l.AcceptedDigest != release {
 		l.doubt(release, latest.StartedAt)
 		l.amend(release, func(v *spec.Verdict) { v.FailedAs = latest.Launch.Templates })
 	}

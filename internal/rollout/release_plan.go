@@ -154,8 +154,11 @@ func sharesVersionWithProven(t *tick) bool {
 	})
 }
 
-// equalTemplates finds the release under other version numbers, as when it has been frozen twice.
+// equalTemplates finds launch data that has been frozen more than once. Any other has versions that a pass may stand behind.
 func equalTemplates(t *tick) (equal []spec.Template) {
+	if !t.ledger().onlyFrozen(t.Standard) {
+		return nil
+	}
 	pinned := t.group.Target.Templates()
 	for _, instance := range t.group.Instances {
 		if !fleet.Pins(pinned, instance.Template) && t.Standard.HasPinnedData(instance) {

@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"slices"
 	"testing"
 	"time"
 
@@ -43,6 +44,16 @@ func TestAReleaseSharesItsVersionOnlyWithInstancesFromBeforeItsTrigger(t *testin
 		record.ReplaceBefore, seen.Group.Target.Subnets = start, []string{"new"}
 		if now := looking(record, time.Hour, seen); len(now.Outgoing) != 1 || sharesVersionWithProven(now) != test.want {
 			t.Errorf("%s: of %q, it is not %t", name, now.Outgoing, test.want)
+		}
+	}
+}
+
+func TestOnlyFrozenLaunchDataIsBlamedUnderItsOtherVersions(t *testing.T) {
+	for frozen, want := range map[bool][]spec.Template{true: {version("4")}, false: nil} {
+		record, seen := rolling(), launchingTwo(host("1"), host("2"), host("4"), host("4"))
+		record.PinIsFrozen, seen.Versions[fleet.VersionKey(version("4"))] = frozen, seen.Versions[fleet.VersionKey(version("2"))]
+		if got := equalTemplates(looking(record, 0, seen)); !slices.Equal(got, want) {
+			t.Errorf("frozen %t: got %v", frozen, got)
 		}
 	}
 }

@@ -13,8 +13,8 @@ import (
 func (rollback) succeed(t *tick) {
 	record, r := t.record, t.rollout
 	left := whatWasLeft(t)
-	if left != "" && r.ByDelete && r.Failure == nil && (r.Stale > 0 || record.Change.RefreshStarted) {
-		t.becomeStopping(&spec.Failure{Code: spec.CodeNotRestored, Cause: left, Fix: "replace those instances, or deploy a release that does"})
+	if left != "" && r.ByDelete && r.Failure == nil && (r.Stale > 0 || refreshedAnOldGroup(t)) {
+		t.becomeStopping(&spec.Failure{Code: spec.CodeNotRestored, Cause: left, Fix: "terminate any instances that this names, or deploy the last good release"})
 		return
 	}
 	if left != "" {
@@ -114,8 +114,14 @@ func pinsWhatFailed(t *tick) bool {
 	r, known, change := t.rollout, t.ledger(), t.record.Change
 	waived := known.of(r.ReleaseDigest).WaivedShapeDigest == shapeOf(t.Standard.Target)
 	// A stock group's template can have a release that its fleet never got.
-	adopted := known.PinnedDigest == "" && !known.accepted(r.ReleaseDigest) && change.RefreshStarted && anyRunsThePin(t)
+	adopted := known.PinnedDigest == "" && !known.accepted(r.ReleaseDigest) && refreshedAnOldGroup(t) &&
+		slices.ContainsFunc(t.Staying, func(i fleet.Instance) bool { return launchedBy(change, i) })
 	return known.isOnlyPinned(r.ReleaseDigest) || r.TargetDigest == change.TargetDigest && (waived || adopted)
+}
+
+// refreshedAnOldGroup is false for a group that the failed deploy created, which has no fleet to go back to.
+func refreshedAnOldGroup(t *tick) bool {
+	return t.record.Change.RefreshStarted && t.group != nil && t.group.CreatedAt.Before(t.record.Change.BeganAt)
 }
 
 func anyRunsThePin(t *tick) bool {

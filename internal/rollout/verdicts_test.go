@@ -51,6 +51,20 @@ func TestARollbackToAFreezeInARecordWithNoLedgerVouchesForNothing(t *testing.T) 
 	}
 }
 
+func TestAFreezeAfterAFailureInARecordWithNoLedgerVouchesOnlyForTheAcceptedRelease(t *testing.T) {
+	for _, test := range []struct {
+		accepted      string
+		open, doubted bool
+	}{{"1", true, true}, {"1", false, false}, {"2", true, false}} {
+		known := knowing(test.accepted, "")
+		known.Change.Open = test.open
+		known.recallFreeze(&spec.Rollout{Outcome: spec.Frozen, ReleaseDigest: "2", Launch: spec.Launch{Templates: []spec.Template{version("2")}}})
+		if known.AcceptedDigest != test.accepted || known.ranOnlyFailures(version("2")) != test.doubted {
+			t.Errorf("%+v: it recalls %+v", test, known.Record)
+		}
+	}
+}
+
 func TestOnlyTheLatestPassIsAccepted(t *testing.T) {
 	known := knowing("b", "b", verdictOn("a", spec.ResultPassed), verdictOn("b", spec.ResultPassed))
 	if known.accepted("a") || !known.accepted("b") {

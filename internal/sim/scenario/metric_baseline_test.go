@@ -224,6 +224,20 @@ func TestReleaseThatWasFrozenTwiceIsNoBaselineAsEitherVersion(t *testing.T) {
 	})
 }
 
+func TestFailedRevertOfAFreezeKeepsTheProvenBaseline(t *testing.T) {
+	skipIfShort(t)
+	app, frozen := triggeredWeb("a", false), triggeredWeb("a", true)
+	withAndWithoutLedger(t, app, 8, func(s *story) {
+		s.green(s.deploy(frozen, slow))
+		s.must(s.group().Scale(13))
+		s.RunFor(10 * time.Minute)
+		s.checkAnswers("smoke", gate.Answer{Verdict: gate.Fail}, nil)
+		s.rolledBack(s.deploy(app, "v1"), spec.CodeGateFailed)
+		s.checkAnswers("smoke", gate.Answer{Verdict: gate.Pass}, nil)
+		s.rolledBack(s.deploy(app, justAsSlow), spec.CodeGateFailed, "gate cpu")
+	})
+}
+
 func TestFleetThatTurnedOverOnAFrozenRevertIsABaseline(t *testing.T) {
 	app, frozen := measuredWeb(), frozenMeasuredWeb()
 	tell(t, func(s *story) {

@@ -1,9 +1,10 @@
 package scenario_test
 
 import (
-	"fmt"
 	"bytes"
+	"fmt"
 	"regexp"
+	"strings"
 	"testing"
 	"time"
 
@@ -231,6 +232,41 @@ func TestAdoptionOfAReleaseThatTheStockTemplateHadAlreadyIsNotCalledRolledBack(t
 				s.until("the old instances have left", func() bool { return len(s.serving("v1")) <= 4-replaced })
 				s.CloudWatch.SetState(alarmName, cloudwatch.Firing)
 				s.mentions(s.rolledBack(s.finish(), spec.CodeAlarm).Timeline.String(), string(spec.CodeNotRestored), "pins the release that failed")
+			})
+		})
+	}
+}
+
+func TestDeleteSucceedsWhereTheDeployTookNoOldInstance(t *testing.T) {
+	stock, adopting := stockWeb(), alarmedWeb()
+	without := fixture.Synth(func(s *fixture.Stack) { s.Group("Other", s.Props(), options{}) })
+	with := fixture.Synth(func(s *fixture.Stack) {
+		s.Group("Other", s.Props(), options{})
+		s.Web(options{WaitForTargetsOnCreate: new(true)})
+	})
+	for name, fail := range map[string]func(*story){
+		"a stock group had launched the release": func(s *story) {
+			s.create(stock, 4)
+			s.green(s.deploy(stock, "v2"))
+			s.must(s.group().Scale(6))
+			s.RunFor(10 * time.Minute)
+			s.begin(adopting, "v2")
+			s.untilRefreshing()
+			s.CloudWatch.SetState(alarmName, cloudwatch.Firing)
+		},
+		"a new group failed twice": func(s *story) {
+			s.create(without, 2)
+			s.status(s.deploy(with, broken, noRollback), cfn.UpdateFailed)
+			s.status(s.deploy(with, "v3 # localcloud: never-healthy", noRollback), cfn.UpdateFailed)
+			s.must(s.CloudFormation.Rollback(fixture.StackName))
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			tellOnce(t, func(s *story) {
+				fail(s)
+				if timeline := s.status(s.finish(), cfn.UpdateRollbackComplete).Timeline.String(); strings.Contains(timeline, "DELETE_FAILED") {
+					s.Errorf("a Delete failed:\n%s", timeline)
+				}
 			})
 		})
 	}

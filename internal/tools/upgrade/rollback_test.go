@@ -111,6 +111,10 @@ func TestReleaseWhoseThawTheReleasedHandlerRolledBackIsNoBaseline(t *testing.T) 
 	}
 	for name, failThaw := range map[string]func(*account){
 		"the thaw is the upgrade": func(a *account) { a.deploy(a.current(slow), cfn.UpdateRollbackComplete) },
+		"another freeze followed": func(a *account) {
+			a.deploy(a.current(slow), cfn.UpdateRollbackComplete)
+			a.deploy(a.released(slow, frozen, option("Release", "again")), cfn.UpdateComplete)
+		},
 		"it came before the upgrade": func(a *account) {
 			a.deploy(a.released(slow, triggered), cfn.UpdateRollbackComplete)
 			a.deploy(a.current(slow, frozen), cfn.UpdateComplete)

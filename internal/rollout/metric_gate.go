@@ -65,9 +65,13 @@ func askMetrics(t *tick, gate spec.Gate) bool {
 // baseline leaves out failed releases and what the change's attempts launched, since a release that is just as bad would pass beside it.
 func (v view) baseline() fleet.Instances {
 	change, known := v.record.Change, ledger{&v.record}
-	return slices.Concat(v.Outgoing, v.Skipped).Where(func(i fleet.Instance) bool {
-		return !known.ranOnlyFailures(i.Template) && !leftByAFreeze(change, i) && !launchedBy(change, i)
-	})
+	old := slices.Concat(v.Outgoing, v.Skipped)
+	unblamed := old.Where(func(i fleet.Instance) bool { return !known.ranOnlyFailures(i.Template) })
+	if known.PinIsFrozen && known.FrozenOver == nil && 2*len(unblamed) <= len(old) {
+		// With no note of what the freeze went over, blame is a guess. The few that it spares may be the worse ones.
+		return nil
+	}
+	return unblamed.Where(func(i fleet.Instance) bool { return !leftByAFreeze(change, i) && !launchedBy(change, i) })
 }
 
 // maySkipComparing is for a gate with too few old instances. Failing it for good would leave no way to green but a new release.
@@ -168,7 +172,7 @@ func (v view) cannotCompare() *spec.Failure {
 				case r.BringsRelease:
 					fix = "a group that replaces another has no old instances, so rename the group in one deploy, and change its launch template, types or subnets in another"
 				case left >= spec.FewestOld && len(RecentlyPassed(&v.record)) == 0:
-					fix = "the others are from a deploy that failed, and no earlier pass is on record, so run `asgrefresh expedite` before the deploy, which lets this release go untested"
+					fix = "the others may be from a deploy that failed, and no earlier pass is on record, so run `asgrefresh expedite` before the deploy, which lets this release go untested"
 				case left >= spec.FewestOld:
 					fix = "the others are from a deploy that failed, so go back to the last good release first; to let this release go untested, run `asgrefresh expedite` before the deploy"
 				}

@@ -24,6 +24,27 @@ func TestABaselineHasOnlyWhatNoFailedDeployLaunched(t *testing.T) {
 	}
 }
 
+func TestWhereBlameIsAGuessABaselineMustBeMostOfTheOldFleet(t *testing.T) {
+	spared, blamed := host("1"), host("3")
+	for name, test := range map[string]struct {
+		frozen    bool
+		over      *spec.FrozenOver
+		instances fleet.Instances
+		want      int
+	}{
+		"most are spared":     {true, nil, fleet.Instances{spared, spared, blamed}, 2},
+		"half are":            {true, nil, fleet.Instances{spared, spared, blamed, blamed}, 0},
+		"the freeze is noted": {true, &spec.FrozenOver{}, fleet.Instances{spared, blamed}, 1},
+		"nothing is frozen":   {false, nil, fleet.Instances{spared, blamed}, 1},
+	} {
+		record := rolling()
+		record.PinIsFrozen, record.FrozenOver, record.Releases = test.frozen, test.over, []spec.Verdict{{FailedAs: []spec.Template{version("3")}}}
+		if got := looking(record, 0, launchingTwo(test.instances...)).view().baseline(); len(got) != test.want {
+			t.Errorf("%s: it is %q", name, got)
+		}
+	}
+}
+
 func TestARetryCreditsTimeServedOnlyToTheInstancesThatItFoundServing(t *testing.T) {
 	for _, test := range []struct{ reached, served, want time.Duration }{
 		{-time.Hour, 59 * time.Second, -time.Hour}, {-time.Hour, time.Minute, time.Minute}, {50 * time.Second, 10 * time.Second, 10 * time.Second},
@@ -46,7 +67,7 @@ func TestAPlanIsRefusedOnlyIfAGateIsSureToLackOldInstances(t *testing.T) {
 	}{
 		"the steps leave too few":         {fleet.Instances{old, old, old, old}, 0, "give each metric a Limit"},
 		"the same, on a retry":            {fleet.Instances{old, old, old, old}, 1, "give each metric a Limit"},
-		"some are from a failed deploy":   {fleet.Instances{old, old, failed, failed, failed, failed}, 0, "the others are from a deploy that failed, and no earlier pass"},
+		"some are from a failed deploy":   {fleet.Instances{old, old, failed, failed, failed, failed}, 0, "the others may be from a deploy that failed, and no earlier pass"},
 		"a new one may fill a step":       {fleet.Instances{old, old, host("1", protected), host("2")}, 0, ""},
 		"the steps leave just sufficient": {fleet.Instances{old, old, old, old, old, old}, 0, ""},
 	} {

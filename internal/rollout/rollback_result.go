@@ -113,10 +113,15 @@ func whatWasLeft(t *tick) string {
 func pinsWhatFailed(t *tick) bool {
 	r, known, change := t.rollout, t.ledger(), t.record.Change
 	waived := known.of(r.ReleaseDigest).WaivedShapeDigest == shapeOf(t.Standard.Target)
-	// A stock group's template can have a release that its fleet never got.
-	adopted := known.PinnedDigest == "" && !known.accepted(r.ReleaseDigest) && refreshedAnOldGroup(t) &&
+	return known.isOnlyPinned(r.ReleaseDigest) || r.TargetDigest == change.TargetDigest && (waived || adoptedALaggingFleet(t))
+}
+
+// adoptedALaggingFleet finds attempts that only gave a stock group's instances the release that its template had already.
+func adoptedALaggingFleet(t *tick) bool {
+	known, change := t.ledger(), t.record.Change
+	return known.PinnedDigest == "" && !known.accepted(t.rollout.ReleaseDigest) && refreshedAnOldGroup(t) &&
+		!slices.ContainsFunc(change.Templates, func(attempt spec.Template) bool { return !fleet.Pins(t.group.Target.Templates(), attempt) }) &&
 		slices.ContainsFunc(t.Staying, func(i fleet.Instance) bool { return launchedBy(change, i) })
-	return known.isOnlyPinned(r.ReleaseDigest) || r.TargetDigest == change.TargetDigest && (waived || adopted)
 }
 
 // refreshedAnOldGroup is false for a group that the failed deploy created, which has no fleet to go back to.

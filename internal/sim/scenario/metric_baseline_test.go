@@ -238,6 +238,41 @@ func TestFailedRevertOfAFreezeKeepsTheProvenBaseline(t *testing.T) {
 	})
 }
 
+func TestGuessedBlameDoesNotLeaveAFrozenReleaseAsTheBaseline(t *testing.T) {
+	skipIfShort(t)
+	stock := fixture.Synth(func(s *fixture.Stack) { s.Stock(nil, fromTemplate(monitoredTemplate(s))) })
+	app, frozen := triggeredWeb("a", false), triggeredWeb("a", true)
+	failSmoke := func(s *story, size int, release string) {
+		s.must(s.group().Scale(size))
+		s.RunFor(10 * time.Minute)
+		s.checkAnswers("smoke", gate.Answer{Verdict: gate.Fail}, nil)
+		s.rolledBack(s.deploy(app, release), spec.CodeGateFailed)
+		s.checkAnswers("smoke", gate.Answer{Verdict: gate.Pass}, nil)
+	}
+	for name, before := range map[string]func(*story){
+		"the revert of a frozen adoption fails": func(s *story) {
+			s.create(stock, 8)
+			s.green(s.deploy(frozen, slow))
+			failSmoke(s, 13, "v1")
+		},
+		"the first release's handler goes back to a frozen revert": func(s *story) {
+			s.create(app, 5)
+			s.green(s.deploy(frozen, slow))
+			s.turnOver()
+			s.green(s.deploy(frozen, "v1"))
+			failSmoke(s, 15, "v4")
+			s.dropLedger()
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			tellOnce(t, func(s *story) {
+				before(s)
+				s.rolledBack(s.deploy(app, justAsSlow), spec.CodeInconclusive, "expedite")
+			})
+		})
+	}
+}
+
 func TestFleetThatTurnedOverOnAFrozenRevertIsABaseline(t *testing.T) {
 	app, frozen := measuredWeb(), frozenMeasuredWeb()
 	tell(t, func(s *story) {

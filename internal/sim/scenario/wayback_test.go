@@ -237,7 +237,7 @@ func TestAdoptionOfAReleaseThatTheStockTemplateHadAlreadyIsNotCalledRolledBack(t
 	}
 }
 
-func TestDeleteSucceedsWhereTheDeployTookNoOldInstance(t *testing.T) {
+func TestDeleteSucceedsWhereTheOldFleetIsAsItWas(t *testing.T) {
 	stock, adopting := stockWeb(), alarmedWeb()
 	without := fixture.Synth(func(s *fixture.Stack) { s.Group("Other", s.Props(), options{}) })
 	with := fixture.Synth(func(s *fixture.Stack) {
@@ -253,6 +253,16 @@ func TestDeleteSucceedsWhereTheDeployTookNoOldInstance(t *testing.T) {
 			s.begin(adopting, "v2")
 			s.untilRefreshing()
 			s.CloudWatch.SetState(alarmName, cloudwatch.Firing)
+		},
+		"a revert had put it back": func(s *story) {
+			s.create(stock, 4)
+			s.begin(adopting, "v2", noRollback)
+			s.until("two have left", func() bool { return len(s.serving("v1")) <= 2 })
+			s.failByAlarm(cfn.UpdateFailed)
+			s.begin(adopting, "v1", noRollback)
+			s.until("the release has left", func() bool { return len(s.serving("v2")) == 0 })
+			s.failByAlarm(cfn.UpdateFailed)
+			s.must(s.CloudFormation.Rollback(fixture.StackName))
 		},
 		"a new group failed twice": func(s *story) {
 			s.create(without, 2)

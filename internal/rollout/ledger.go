@@ -156,6 +156,11 @@ func (l ledger) onlyFrozen(standard fleet.Standard) bool {
 		!slices.ContainsFunc(l.Releases, func(v spec.Verdict) bool { return v.DataDigest == data && len(v.FailedAs) == 0 })
 }
 
+// blamesByGuess tells whether the stack is frozen on an unproved release, with no note of what came before.
+func (l ledger) blamesByGuess() bool {
+	return l.PinIsFrozen && l.FrozenOver == nil && !l.accepted(l.PinnedDigest)
+}
+
 // revoke takes a pass back.
 func (l ledger) revoke(release string, now time.Time) {
 	if verdict := l.of(release); release != "" && verdict.Result == spec.ResultPassed {

@@ -35,7 +35,7 @@ func askMetrics(t *tick, gate spec.Gate) bool {
 	early := state.WindowFrom.IsZero() && from.Before(due) && t.now.Sub(state.Since) < 4*settings.LeastTime()
 	fresh := settledBy(from)
 	// Until the read, an old instance that is down may come back.
-	old := t.view().baseline().Where(func(i fleet.Instance) bool { return i.Serving() || early && i.Live() })
+	old := t.view().baseline(settings).Where(func(i fleet.Instance) bool { return i.Serving() || early && i.Live() })
 	if settings.Compares() && len(old) < spec.FewestOld {
 		if !t.view().maySkipComparing(settings) {
 			return conclude(t, gate, inconclusive(tooFewOld(len(old))))
@@ -63,12 +63,12 @@ func askMetrics(t *tick, gate spec.Gate) bool {
 }
 
 // baseline leaves out failed releases and what the change's attempts launched, since a release that is just as bad would pass beside it.
-func (v view) baseline() fleet.Instances {
+func (v view) baseline(gate spec.MetricGate) fleet.Instances {
 	change, known := v.record.Change, ledger{&v.record}
 	old := slices.Concat(v.Outgoing, v.Skipped)
 	unblamed := old.Where(func(i fleet.Instance) bool { return !known.ranOnlyFailures(i.Template) })
-	if known.PinIsFrozen && known.FrozenOver == nil && 2*len(unblamed) <= len(old) {
-		// With no note of what the freeze went over, blame is a guess. The few that it spares may be the worse ones.
+	if known.blamesByGuess() && 2*len(unblamed) <= len(old) && !v.maySkipComparing(gate) {
+		// The few that a guess spares may be the worse ones. A gate that would pass without them keeps them.
 		return nil
 	}
 	return unblamed.Where(func(i fleet.Instance) bool { return !leftByAFreeze(change, i) && !launchedBy(change, i) })
@@ -155,7 +155,6 @@ func hearMetrics(t *tick, asked GateAsked) bool {
 func (v view) cannotCompare() *spec.Failure {
 	r := v.rollout
 	left, passed := len(slices.Concat(v.Outgoing, v.Skipped).Where(fleet.Instance.Live)), r.Progress.Gate.Index
-	proven := len(v.baseline().Where(fleet.Instance.Live))
 	for index, size := range StepSizes(&r, v.Group.Desired) {
 		if len(v.Staying)+len(v.Skipped) == 0 && v.Outgoing.Capacity(fleet.Any) == len(v.Outgoing) {
 			left = max(left-size, 0)
@@ -164,8 +163,11 @@ func (v view) cannotCompare() *spec.Failure {
 			continue
 		}
 		for _, gate := range r.Steps[index].Gates[min(passed, len(r.Steps[index].Gates)):] {
-			if gate.Metric != nil && gate.Binds() && gate.Metric.Compares() && min(left, proven) < spec.FewestOld && !v.maySkipComparing(*gate.Metric) {
-				message, fix := tooFewOld(min(left, proven))
+			if gate.Metric == nil || !gate.Binds() || !gate.Metric.Compares() || v.maySkipComparing(*gate.Metric) {
+				continue
+			}
+			if old := min(left, len(v.baseline(*gate.Metric).Where(fleet.Instance.Live))); old < spec.FewestOld {
+				message, fix := tooFewOld(old)
 				switch {
 				case (ledger{&v.record}).failedComparison(r.ReleaseDigest):
 					fix = "this release has failed a comparison before, so deploy another; to keep it untested, run `asgrefresh expedite` before the deploy"

@@ -19,7 +19,7 @@ func TestABaselineHasOnlyWhatNoFailedDeployLaunched(t *testing.T) {
 	record.Change.BeforeFreeze = []spec.FrozenDeploy{frozenAfter("4", start.Add(-time.Hour))}
 	record.Change.Templates = []spec.Template{version("5"), version("2")}
 	now := looking(record, 0, launchingTwo(host("1"), host("3"), host("4", launched(-time.Minute)), host("5", launched(0))))
-	if got := now.view().baseline().String(); got != "i-1" {
+	if got := now.view().baseline(*comparing(false).Metric).String(); got != "i-1" {
 		t.Errorf("it is %s", got)
 	}
 }
@@ -27,19 +27,25 @@ func TestABaselineHasOnlyWhatNoFailedDeployLaunched(t *testing.T) {
 func TestWhereBlameIsAGuessABaselineMustBeMostOfTheOldFleet(t *testing.T) {
 	spared, blamed := host("1"), host("3")
 	for name, test := range map[string]struct {
-		frozen    bool
-		over      *spec.FrozenOver
-		instances fleet.Instances
-		want      int
+		change func(*tick)
+		want   int
 	}{
-		"most are spared":     {true, nil, fleet.Instances{spared, spared, blamed}, 2},
-		"half are":            {true, nil, fleet.Instances{spared, spared, blamed, blamed}, 0},
-		"the freeze is noted": {true, &spec.FrozenOver{}, fleet.Instances{spared, blamed}, 1},
-		"nothing is frozen":   {false, nil, fleet.Instances{spared, blamed}, 1},
+		"half are spared":     {func(*tick) {}, 0},
+		"most are":            {func(now *tick) { now.Outgoing = now.Outgoing[:3] }, 2},
+		"the freeze is noted": {func(now *tick) { now.record.FrozenOver = &spec.FrozenOver{} }, 2},
+		"its release passed":  {func(now *tick) { now.ledger().pass("frozen", start) }, 2},
+		"nothing is frozen":   {func(now *tick) { now.record.PinIsFrozen = false }, 2},
+		"the gate would pass without one": {func(now *tick) {
+			now.ledger().pass("2", start)
+			now.ledger().describe("2", now.Standard, true)
+		}, 2},
 	} {
-		record := rolling()
-		record.PinIsFrozen, record.FrozenOver, record.Releases = test.frozen, test.over, []spec.Verdict{{FailedAs: []spec.Template{version("3")}}}
-		if got := looking(record, 0, launchingTwo(test.instances...)).view().baseline(); len(got) != test.want {
+		now := looking(rolling(), 0, launchingTwo(spared, spared, blamed, blamed))
+		now.count()
+		now.rollout.ReleaseDigest, now.record.PinnedDigest, now.record.PinIsFrozen = "2", "frozen", true
+		now.record.Releases = []spec.Verdict{{ReleaseDigest: "3", FailedAs: []spec.Template{version("3")}}}
+		test.change(now)
+		if got := now.view().baseline(*comparing(false).Metric); len(got) != test.want {
 			t.Errorf("%s: it is %q", name, got)
 		}
 	}

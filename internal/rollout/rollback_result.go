@@ -113,14 +113,13 @@ func whatWasLeft(t *tick) string {
 func pinsWhatFailed(t *tick) bool {
 	r, known, change := t.rollout, t.ledger(), t.record.Change
 	waived := known.of(r.ReleaseDigest).WaivedShapeDigest == shapeOf(t.Standard.Target)
-	return known.isOnlyPinned(r.ReleaseDigest) || r.TargetDigest == change.TargetDigest && (waived || adoptedALaggingFleet(t))
+	return known.isOnlyPinned(r.ReleaseDigest) || r.TargetDigest == change.TargetDigest && (waived || adoptedWithItsOwnRelease(t))
 }
 
-// adoptedALaggingFleet finds attempts that only gave a stock group's instances the release that its template had already.
-func adoptedALaggingFleet(t *tick) bool {
+// adoptedWithItsOwnRelease finds a stock group that was refreshed with what its template had already, which its fleet may never have run.
+func adoptedWithItsOwnRelease(t *tick) bool {
 	known, change := t.ledger(), t.record.Change
 	return known.PinnedDigest == "" && !known.accepted(t.rollout.ReleaseDigest) && refreshedAnOldGroup(t) &&
-		!slices.ContainsFunc(change.Templates, func(attempt spec.Template) bool { return !fleet.Pins(t.group.Target.Templates(), attempt) }) &&
 		slices.ContainsFunc(t.Staying, func(i fleet.Instance) bool { return launchedBy(change, i) })
 }
 

@@ -273,6 +273,20 @@ func TestGuessedBlameDoesNotLeaveAFrozenReleaseAsTheBaseline(t *testing.T) {
 	}
 }
 
+func TestFreezeOfTheAcceptedReleaseKeepsItsBaseline(t *testing.T) {
+	skipIfShort(t)
+	app, frozen := measuredWeb(), frozenMeasuredWeb()
+	tellOnce(t, func(s *story) {
+		s.create(app, 6)
+		s.green(s.deploy(frozen, "v1"))
+		s.begin(app, slow, noRollback)
+		s.untilServing("v2", 1)
+		s.must(s.group().Scale(16))
+		s.status(s.finish(), cfn.UpdateFailed)
+		s.green(s.deploy(app, "v3", noRollback))
+	})
+}
+
 func TestFleetThatTurnedOverOnAFrozenRevertIsABaseline(t *testing.T) {
 	app, frozen := measuredWeb(), frozenMeasuredWeb()
 	tell(t, func(s *story) {

@@ -237,6 +237,21 @@ func TestAdoptionOfAReleaseThatTheStockTemplateHadAlreadyIsNotCalledRolledBack(t
 	}
 }
 
+func TestAdoptionsRevertToATemplateThatItsFleetNeverRanIsNotCalledRolledBack(t *testing.T) {
+	stock, app := stockWeb(), alarmedWeb()
+	tellOnce(t, func(s *story) {
+		s.create(stock, 4)
+		s.green(s.deploy(stock, "v2"))
+		for _, release := range []string{"v3", "v2"} {
+			s.begin(app, release, noRollback)
+			s.untilServing(release, 3)
+			s.failByAlarm(cfn.UpdateFailed)
+		}
+		s.must(s.CloudFormation.Rollback(fixture.StackName))
+		s.mentions(s.status(s.finish(), cfn.UpdateRollbackComplete).Timeline.String(), "pins the release that failed")
+	})
+}
+
 func TestDeleteSucceedsWhereTheOldFleetIsAsItWas(t *testing.T) {
 	stock, adopting := stockWeb(), alarmedWeb()
 	without := fixture.Synth(func(s *fixture.Stack) { s.Group("Other", s.Props(), options{}) })
@@ -253,16 +268,6 @@ func TestDeleteSucceedsWhereTheOldFleetIsAsItWas(t *testing.T) {
 			s.begin(adopting, "v2")
 			s.untilRefreshing()
 			s.CloudWatch.SetState(alarmName, cloudwatch.Firing)
-		},
-		"a revert had put it back": func(s *story) {
-			s.create(stock, 4)
-			s.begin(adopting, "v2", noRollback)
-			s.until("two have left", func() bool { return len(s.serving("v1")) <= 2 })
-			s.failByAlarm(cfn.UpdateFailed)
-			s.begin(adopting, "v1", noRollback)
-			s.until("the release has left", func() bool { return len(s.serving("v2")) == 0 })
-			s.failByAlarm(cfn.UpdateFailed)
-			s.must(s.CloudFormation.Rollback(fixture.StackName))
 		},
 		"a new group failed twice": func(s *story) {
 			s.create(without, 2)

@@ -156,9 +156,9 @@ func (l ledger) onlyFrozen(standard fleet.Standard) bool {
 		!slices.ContainsFunc(l.Releases, func(v spec.Verdict) bool { return v.DataDigest == data && len(v.FailedAs) == 0 })
 }
 
-// blamesByGuess tells whether the stack is frozen on an unproved release, with no note of what came before.
+// blamesByGuess tells whether the stack is frozen, with no note of what came before.
 func (l ledger) blamesByGuess() bool {
-	return l.PinIsFrozen && l.FrozenOver == nil && !l.accepted(l.PinnedDigest)
+	return l.PinIsFrozen && l.FrozenOver == nil
 }
 
 // revoke takes a pass back.

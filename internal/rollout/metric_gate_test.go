@@ -33,7 +33,6 @@ func TestWhereBlameIsAGuessABaselineMustBeMostOfTheOldFleet(t *testing.T) {
 		"half are spared":     {func(*tick) {}, 0},
 		"most are":            {func(now *tick) { now.Outgoing = now.Outgoing[:3] }, 2},
 		"the freeze is noted": {func(now *tick) { now.record.FrozenOver = &spec.FrozenOver{} }, 2},
-		"its release passed":  {func(now *tick) { now.ledger().pass("frozen", start) }, 2},
 		"nothing is frozen":   {func(now *tick) { now.record.PinIsFrozen = false }, 2},
 		"the gate would pass without one": {func(now *tick) {
 			now.ledger().pass("2", start)

@@ -179,7 +179,9 @@ func accept(t *tick, outcome spec.Outcome) {
 	}
 	known.name(r.ReleaseDigest, r.Options.Release)
 	known.describe(r.ReleaseDigest, t.Standard, r.Returning || !r.Waived && r.UntestedFrom == 0 && t.group.Desired > 0)
-	pin(t)
+	if pin(t); record.PinIsFrozen {
+		record.FrozenOver = &spec.FrozenOver{ReleaseDigest: r.ReleaseDigest, TriggerDigests: record.TriggerDigests}
+	}
 	record.Change.Open, record.Change.Creating = false, false
 	if t.becomeEnded(outcome); outcome != spec.Unchanged {
 		announce(t, spec.EventSucceeded, "")

@@ -241,7 +241,7 @@ func TestFailedRevertOfAFreezeKeepsTheProvenBaseline(t *testing.T) {
 func TestGuessedBlameDoesNotLeaveAFrozenReleaseAsTheBaseline(t *testing.T) {
 	skipIfShort(t)
 	stock := fixture.Synth(func(s *fixture.Stack) { s.Stock(nil, fromTemplate(monitoredTemplate(s))) })
-	app, frozen := triggeredWeb("a", false), triggeredWeb("a", true)
+	app, frozen, retriggered := triggeredWeb("a", false), triggeredWeb("a", true), triggeredWeb("c", true)
 	failSmoke := func(s *story, size int, release string) {
 		s.must(s.group().Scale(size))
 		s.RunFor(10 * time.Minute)
@@ -254,6 +254,13 @@ func TestGuessedBlameDoesNotLeaveAFrozenReleaseAsTheBaseline(t *testing.T) {
 			s.create(stock, 8)
 			s.green(s.deploy(frozen, slow))
 			failSmoke(s, 13, "v1")
+		},
+		"a frozen revert follows a failed one": func(s *story) {
+			s.create(app, 8)
+			s.green(s.deploy(retriggered, slow))
+			s.dropLedger()
+			failSmoke(s, 13, "v1")
+			s.green(s.deploy(frozen, "v1"))
 		},
 		"the first release's handler goes back to a frozen revert": func(s *story) {
 			s.create(app, 5)

@@ -54,13 +54,14 @@ func TestAnEarlierRolloutsRefreshIsNoReasonToProtect(t *testing.T) {
 }
 
 func TestHoldsAreForgottenOnlyOnceReadsMustShowTheirChange(t *testing.T) {
-	for after, want := range map[time.Duration][2]int{
-		readLag: {1, 1}, readLag + time.Second: {0, 1}, readLag + usual: {0, 1}, readLag + usual + time.Second: {0, 0},
-	} {
+	for _, test := range []struct {
+		after        time.Duration
+		held, lifted int
+	}{{readLag, 1, 1}, {readLag + time.Second, 0, 1}, {readLag + usual, 0, 1}, {readLag + usual + time.Second, 0, 0}} {
 		record := rolling()
 		record.Holds = spec.Holds{Held: []string{"unseen"}, Lifted: []string{"lifted"}, ChangedAt: start}
-		if protect(looking(record, after, launchingTwo())); [2]int{len(record.Holds.Held), len(record.Holds.Lifted)} != want {
-			t.Errorf("after %s: %+v", after, record.Holds)
+		if protect(looking(record, test.after, launchingTwo())); len(record.Holds.Held) != test.held || len(record.Holds.Lifted) != test.lifted {
+			t.Errorf("after %s: %+v", test.after, record.Holds)
 		}
 	}
 }

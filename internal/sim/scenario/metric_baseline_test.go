@@ -72,6 +72,16 @@ func (s *story) turnOver() {
 	}
 }
 
+// growAndFailSmoke has the group launch what it pins, and then fails one deploy by its smoke check.
+func (s *story) growAndFailSmoke(size int, app fixture.App, release string) {
+	s.Helper()
+	s.must(s.group().Scale(size))
+	s.RunFor(10 * time.Minute)
+	s.checkAnswers("smoke", gate.Answer{Verdict: gate.Fail}, nil)
+	s.rolledBack(s.deploy(app, release), spec.CodeGateFailed)
+	s.checkAnswers("smoke", gate.Answer{Verdict: gate.Pass}, nil)
+}
+
 // dropLedger leaves the record as the first release's handler does.
 func (s *story) dropLedger() {
 	record := s.Record(s.group().Name)
@@ -103,11 +113,7 @@ func TestFailedTriggerAfterAFrozenRevertKeepsTheProvenBaseline(t *testing.T) {
 		s.green(s.deploy(frozen, slow))
 		s.turnOver()
 		s.green(s.deploy(frozen, "v1"))
-		s.must(s.group().Scale(18))
-		s.RunFor(10 * time.Minute)
-		s.checkAnswers("smoke", gate.Answer{Verdict: gate.Fail}, nil)
-		s.rolledBack(s.deploy(changed, "v1"), spec.CodeGateFailed)
-		s.checkAnswers("smoke", gate.Answer{Verdict: gate.Pass}, nil)
+		s.growAndFailSmoke(18, changed, "v1")
 		s.rolledBack(s.deploy(app, justAsSlow), spec.CodeGateFailed, "gate cpu")
 	})
 }
@@ -133,11 +139,7 @@ func TestFreezeThatOutlastsTheLedgerKeepsTheProvenBaseline(t *testing.T) {
 			s.green(s.deploy(frozen, fmt.Sprint("v1.", n)))
 		}
 		s.green(s.deploy(frozen, slow))
-		s.must(s.group().Scale(18))
-		s.RunFor(10 * time.Minute)
-		s.checkAnswers("smoke", gate.Answer{Verdict: gate.Fail}, nil)
-		s.rolledBack(s.deploy(changed, slow), spec.CodeGateFailed)
-		s.checkAnswers("smoke", gate.Answer{Verdict: gate.Pass}, nil)
+		s.growAndFailSmoke(18, changed, slow)
 		s.rolledBack(s.deploy(changed, justAsSlow), spec.CodeGateFailed, "gate cpu")
 	})
 }
@@ -198,11 +200,7 @@ func TestFailedThawIsNoBaselineThoughNobodyNotedWhatWasFrozenOver(t *testing.T) 
 				s.create(test.first, 4)
 				s.green(s.deploy(frozen, slow))
 				test.afterFreeze(s)
-				s.must(s.group().Scale(12))
-				s.RunFor(10 * time.Minute)
-				s.checkAnswers("smoke", gate.Answer{Verdict: gate.Fail}, nil)
-				s.rolledBack(s.deploy(app, slow), spec.CodeGateFailed)
-				s.checkAnswers("smoke", gate.Answer{Verdict: gate.Pass}, nil)
+				s.growAndFailSmoke(12, app, slow)
 				s.mentions(s.deploy(app, justAsSlow).Reason, "gate cpu")
 			})
 		})
@@ -229,11 +227,7 @@ func TestFailedRevertOfAFreezeKeepsTheProvenBaseline(t *testing.T) {
 	app, frozen := triggeredWeb("a", false), triggeredWeb("a", true)
 	withAndWithoutLedger(t, app, 8, func(s *story) {
 		s.green(s.deploy(frozen, slow))
-		s.must(s.group().Scale(13))
-		s.RunFor(10 * time.Minute)
-		s.checkAnswers("smoke", gate.Answer{Verdict: gate.Fail}, nil)
-		s.rolledBack(s.deploy(app, "v1"), spec.CodeGateFailed)
-		s.checkAnswers("smoke", gate.Answer{Verdict: gate.Pass}, nil)
+		s.growAndFailSmoke(13, app, "v1")
 		s.rolledBack(s.deploy(app, justAsSlow), spec.CodeGateFailed, "gate cpu")
 	})
 }
@@ -242,24 +236,17 @@ func TestGuessedBlameDoesNotLeaveAFrozenReleaseAsTheBaseline(t *testing.T) {
 	skipIfShort(t)
 	stock := fixture.Synth(func(s *fixture.Stack) { s.Stock(nil, fromTemplate(monitoredTemplate(s))) })
 	app, frozen, retriggered := triggeredWeb("a", false), triggeredWeb("a", true), triggeredWeb("c", true)
-	failSmoke := func(s *story, size int, release string) {
-		s.must(s.group().Scale(size))
-		s.RunFor(10 * time.Minute)
-		s.checkAnswers("smoke", gate.Answer{Verdict: gate.Fail}, nil)
-		s.rolledBack(s.deploy(app, release), spec.CodeGateFailed)
-		s.checkAnswers("smoke", gate.Answer{Verdict: gate.Pass}, nil)
-	}
 	for name, before := range map[string]func(*story){
 		"the revert of a frozen adoption fails": func(s *story) {
 			s.create(stock, 8)
 			s.green(s.deploy(frozen, slow))
-			failSmoke(s, 13, "v1")
+			s.growAndFailSmoke(13, app, "v1")
 		},
 		"a frozen revert follows a failed one": func(s *story) {
 			s.create(app, 8)
 			s.green(s.deploy(retriggered, slow))
 			s.dropLedger()
-			failSmoke(s, 13, "v1")
+			s.growAndFailSmoke(13, app, "v1")
 			s.green(s.deploy(frozen, "v1"))
 		},
 		"the first release's handler goes back to a frozen revert": func(s *story) {
@@ -267,7 +254,7 @@ func TestGuessedBlameDoesNotLeaveAFrozenReleaseAsTheBaseline(t *testing.T) {
 			s.green(s.deploy(frozen, slow))
 			s.turnOver()
 			s.green(s.deploy(frozen, "v1"))
-			failSmoke(s, 15, "v4")
+			s.growAndFailSmoke(15, app, "v4")
 			s.dropLedger()
 		},
 	} {

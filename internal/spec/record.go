@@ -114,7 +114,7 @@ type Change struct {
 	BeforeFreeze []FrozenDeploy `json:",omitempty"`
 	// KeepsVersion means that proven instances have the latest attempt's launch data, as with an outside trigger.
 	KeepsVersion bool `json:",omitempty"`
-	// EqualTemplates are other versions with that launch data, which only freezes have brought in.
+	// EqualTemplates are other versions with that launch data, where only freezes may have brought it in.
 	EqualTemplates []Template `json:",omitempty"`
 	// Creating is set while the group has never passed its first wait.
 	Creating bool `json:",omitempty"`

@@ -91,14 +91,20 @@ func (v *invocation) stack(ctx context.Context) (legs.Stack, error) {
 }
 
 func (v *invocation) admit(ctx context.Context, record *spec.Record) (rollout.Effects, error) {
-	seen, err := v.stack(ctx)
+	stack, err := v.stack(ctx)
 	if err != nil {
 		return rollout.Effects{}, err
 	}
-	if seen.HandlerIsSettled, err = v.handlerIsSettled(ctx, seen.Operation); err != nil {
+	if stack.HandlerIsSettled, err = v.handlerIsSettled(ctx, stack.Operation); err != nil {
 		return rollout.Effects{}, err
 	}
-	return v.step(ctx, record, rollout.StackSeen{Request: v.request, Waited: v.now.Sub(v.began), Stack: seen})
+	seen := rollout.StackSeen{Request: v.request, Waited: v.now.Sub(v.began), Stack: stack}
+	if seen.NeedsHistory(record) {
+		if seen.History, err = v.store.History(ctx, record, record.Rollout.Sequence); err != nil {
+			return rollout.Effects{}, err
+		}
+	}
+	return v.step(ctx, record, seen)
 }
 
 // handlerIsSettled is asked for a Create, which has no old properties to tell what handler a rollback would run.

@@ -90,6 +90,8 @@ type StackSeen struct {
 	Stack   legs.Stack
 	// Waited is how long the request's loop has run.
 	Waited time.Duration
+	// History is the group's rollouts, newest first, where NeedsHistory asks for them.
+	History []spec.Rollout
 }
 
 // stackLag is how long the stack's status may take to fit a request.

@@ -204,26 +204,6 @@ func (l ledger) alarmsAgainst(release string, target fleet.Target) []string {
 	return verdict.Alarms
 }
 
-// recallFreeze is for a record with no pin, which can still tell a freeze by its latest rollout.
-func (l ledger) recallFreeze(latest *spec.Rollout) {
-	if l.PinnedDigest != "" || latest == nil || latest.ReleaseDigest == "" {
-		return
-	}
-	release, wentBack := latest.ReleaseDigest, latest.Kind == spec.Rollback && !latest.ByDelete && bool(latest.Options.Freeze)
-	if latest.Outcome != spec.Frozen && !wentBack {
-		return
-	}
-	l.PinnedDigest, l.PinIsFrozen = release, true
-	// The first release's handler accepts whatever it goes back to, and drops the verdict on a thaw that it has undone.
-	if wentBack && l.AcceptedDigest == release {
-		l.AcceptedDigest = ""
-	}
-	if (wentBack || l.Change.Open) && l.AcceptedDigest != release {
-		l.doubt(release, latest.StartedAt)
-		l.amend(release, func(v *spec.Verdict) { v.FailedAs = latest.Launch.Templates })
-	}
-}
-
 // asksForProof tells whether the release is known to be another than the accepted one.
 func (l ledger) asksForProof(release string) bool {
 	return !l.accepted(release) && (l.AcceptedDigest != "" || l.PinnedDigest != "" || l.of(release).Result != "")

@@ -16,6 +16,8 @@ type Proposal struct {
 	Triggered bool
 	// OldHandler means that a failure would put back a handler that cannot lift protection.
 	OldHandler bool
+	// History is the group's, newest first.
+	History []spec.Rollout
 }
 
 // Planned is what the handler would do.
@@ -34,7 +36,7 @@ type Planned struct {
 func Preview(record spec.Record, proposal Proposal, seen fleet.Observation, now time.Time) Planned {
 	blind := rollsBlind(seen.Group, proposal.Options)
 	proposal.Options.Alarms, seen.Refreshes, record.Refresh = nil, nil, nil
-	ledger{&record}.recallFreeze(record.Rollout)
+	ledger{&record}.recallFreeze(record.Rollout, proposal.History)
 	record.Rollout = &spec.Rollout{
 		Kind: spec.Release, Phase: spec.Preparing, Options: proposal.Options, Adopting: proposal.Adopting,
 		// The deploy begins after everything that exists now.

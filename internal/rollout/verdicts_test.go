@@ -15,56 +15,6 @@ func verdictOn(release string, result spec.Result) spec.Verdict {
 	return spec.Verdict{ReleaseDigest: release, Result: result, ShapeDigest: "shape"}
 }
 
-func TestARecordWithNoLedgerStillTellsWhatItKnew(t *testing.T) {
-	known := knowing("good", "")
-	known.Blamed = spec.Blame{ReleaseDigest: "bad", Alarms: []string{"errors"}}
-	if !known.accepted("good") || len(known.of("good").Alarms) != 0 || len(known.of("bad").Alarms) != 1 {
-		t.Errorf("it knows %+v and %+v", known.of("good"), known.of("bad"))
-	}
-	frozen := &spec.Rollout{Outcome: spec.Frozen, ReleaseDigest: "frozen"}
-	pinned := knowing("", "pinned")
-	known.recallFreeze(frozen)
-	pinned.recallFreeze(frozen)
-	if known.PinnedDigest != "frozen" || !known.PinIsFrozen || pinned.PinnedDigest != "pinned" || pinned.PinIsFrozen {
-		t.Errorf("it recalls %+v without a pin, and %+v with one", known.Record, pinned.Record)
-	}
-}
-
-func TestARollbackToAFreezeInARecordWithNoLedgerVouchesForNothing(t *testing.T) {
-	launch := spec.Launch{Templates: []spec.Template{version("2")}}
-	for name, test := range map[string]struct {
-		latest            spec.Rollout
-		accepted, remains string
-		doubted           bool
-	}{
-		"it was accepted":     {spec.Rollout{Kind: spec.Rollback, Options: spec.Options{Freeze: true}}, "2", "", true},
-		"another was":         {spec.Rollout{Kind: spec.Rollback, Options: spec.Options{Freeze: true}}, "1", "1", true},
-		"nothing is frozen":   {spec.Rollout{Kind: spec.Rollback}, "2", "2", false},
-		"a freeze was undone": {spec.Rollout{Kind: spec.Rollback, Options: spec.Options{Freeze: true}, ByDelete: true}, "2", "2", false},
-		"it is no rollback":   {spec.Rollout{Kind: spec.Release, Options: spec.Options{Freeze: true}}, "2", "2", false},
-	} {
-		known := knowing(test.accepted, "")
-		test.latest.ReleaseDigest, test.latest.Launch = "2", launch
-		if known.recallFreeze(&test.latest); known.AcceptedDigest != test.remains || known.PinIsFrozen != test.doubted || known.ranOnlyFailures(version("2")) != test.doubted {
-			t.Errorf("%s: it recalls %+v", name, known.Record)
-		}
-	}
-}
-
-func TestAFreezeAfterAFailureInARecordWithNoLedgerVouchesOnlyForTheAcceptedRelease(t *testing.T) {
-	for _, test := range []struct {
-		accepted      string
-		open, doubted bool
-	}{{"1", true, true}, {"1", false, false}, {"2", true, false}} {
-		known := knowing(test.accepted, "")
-		known.Change.Open = test.open
-		known.recallFreeze(&spec.Rollout{Outcome: spec.Frozen, ReleaseDigest: "2", Launch: spec.Launch{Templates: []spec.Template{version("2")}}})
-		if known.AcceptedDigest != test.accepted || known.ranOnlyFailures(version("2")) != test.doubted {
-			t.Errorf("%+v: it recalls %+v", test, known.Record)
-		}
-	}
-}
-
 func TestOnlyTheLatestPassIsAccepted(t *testing.T) {
 	known := knowing("b", "b", verdictOn("a", spec.ResultPassed), verdictOn("b", spec.ResultPassed))
 	if known.accepted("a") || !known.accepted("b") {

@@ -8,7 +8,6 @@ import (
 
 	cfn "github.com/asgrefresh/asgrefresh/internal/sim/localcloud/cloudformation"
 	"github.com/asgrefresh/asgrefresh/internal/sim/localcloud/cloudwatch"
-	"github.com/asgrefresh/asgrefresh/internal/sim/localcloud/sim"
 	"github.com/asgrefresh/asgrefresh/internal/sim/scenario"
 	"github.com/asgrefresh/asgrefresh/internal/spec"
 )
@@ -95,46 +94,6 @@ func TestFailedUpgradeIsRolledBackByTheReleasedHandler(t *testing.T) {
 			a.expectOnly("v3")
 
 			a.expectReverseUpdatesAnsweredByTheRelease(a.Legs()[earlier:])
-		})
-	}
-}
-
-// The released handler accepts whatever it rolls back to, and drops what today's has noted against a thaw.
-func TestReleaseWhoseThawTheReleasedHandlerRolledBackIsNoBaseline(t *testing.T) {
-	needReleasedHandler(t)
-	const slower = " # localcloud: worse=CPUUtilization:60"
-	slow, frozen := running("v2"+slower), option("Freeze", true)
-	triggered := func(kind string, properties object) {
-		if kind == spec.ResourceType {
-			properties["Triggers"] = object{"config": "b"}
-		}
-	}
-	for name, failThaw := range map[string]func(*account){
-		"the thaw is the upgrade": func(a *account) { a.deploy(a.current(slow), cfn.UpdateRollbackComplete) },
-		"another freeze followed": func(a *account) {
-			a.deploy(a.current(slow), cfn.UpdateRollbackComplete)
-			a.deploy(a.released(slow, frozen, option("Release", "again")), cfn.UpdateComplete)
-		},
-		"it came before the upgrade": func(a *account) {
-			a.deploy(a.released(slow, triggered), cfn.UpdateRollbackComplete)
-			a.deploy(a.current(slow, frozen), cfn.UpdateComplete)
-		},
-	} {
-		t.Run(name, func(t *testing.T) {
-			a := deployedByTheRelease(t, "canary", sim.Readings{})
-			a.deploy(a.released(slow, frozen), cfn.UpdateComplete)
-			for _, instance := range a.instances() {
-				instance.Interrupt()
-				a.RunFor(10 * time.Minute)
-			}
-			a.decide = reject
-			failThaw(a)
-			a.decide = approve
-			if reason := a.deploy(a.current(running("v3"+slower)), cfn.UpdateRollbackComplete).Reason; !strings.Contains(reason, string(spec.CodeInconclusive)) {
-				a.Errorf("a release that is just as slow failed with %q", reason)
-			}
-			must(a.T, a.Order(sim.Administrator, a.record().Group, spec.VerbExpedite))
-			a.deploy(a.current(running("v1")), cfn.UpdateComplete)
 		})
 	}
 }

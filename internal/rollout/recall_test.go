@@ -1,0 +1,117 @@
+package rollout
+
+import (
+	"testing"
+
+	"github.com/asgrefresh/asgrefresh/internal/rollout/legs"
+	"github.com/asgrefresh/asgrefresh/internal/spec"
+)
+
+func TestARecordWithNoLedgerStillTellsWhatItKnew(t *testing.T) {
+	known := knowing("good", "")
+	known.Blamed = spec.Blame{ReleaseDigest: "bad", Alarms: []string{"errors"}}
+	if !known.accepted("good") || len(known.of("good").Alarms) != 0 || len(known.of("bad").Alarms) != 1 {
+		t.Errorf("it knows %+v and %+v", known.of("good"), known.of("bad"))
+	}
+	frozen := &spec.Rollout{Outcome: spec.Frozen, ReleaseDigest: "frozen"}
+	pinned := knowing("", "pinned")
+	known.recallFreeze(frozen, nil)
+	pinned.recallFreeze(frozen, nil)
+	if known.PinnedDigest != "frozen" || !known.PinIsFrozen || pinned.PinnedDigest != "pinned" || pinned.PinIsFrozen {
+		t.Errorf("it recalls %+v without a pin, and %+v with one", known.Record, pinned.Record)
+	}
+}
+
+func TestARollbackToAFreezeInARecordWithNoLedgerVouchesForNothing(t *testing.T) {
+	launch := spec.Launch{Templates: []spec.Template{version("2")}}
+	for name, test := range map[string]struct {
+		latest            spec.Rollout
+		accepted, remains string
+		doubted           bool
+	}{
+		"it was accepted":     {spec.Rollout{Kind: spec.Rollback, Options: spec.Options{Freeze: true}}, "2", "", true},
+		"another was":         {spec.Rollout{Kind: spec.Rollback, Options: spec.Options{Freeze: true}}, "1", "1", true},
+		"nothing is frozen":   {spec.Rollout{Kind: spec.Rollback}, "2", "2", false},
+		"a freeze was undone": {spec.Rollout{Kind: spec.Rollback, Options: spec.Options{Freeze: true}, ByDelete: true}, "2", "2", false},
+		"it is no rollback":   {spec.Rollout{Kind: spec.Release, Options: spec.Options{Freeze: true}}, "2", "2", false},
+	} {
+		known := knowing(test.accepted, "")
+		test.latest.ReleaseDigest, test.latest.Launch = "2", launch
+		if known.recallFreeze(&test.latest, nil); known.AcceptedDigest != test.remains || known.PinIsFrozen != test.doubted || known.ranOnlyFailures(version("2")) != test.doubted {
+			t.Errorf("%s: it recalls %+v", name, known.Record)
+		}
+	}
+}
+
+func TestAFreezeAfterAFailureInARecordWithNoLedgerVouchesOnlyForTheAcceptedRelease(t *testing.T) {
+	for _, test := range []struct {
+		accepted      string
+		open, doubted bool
+	}{{"1", true, true}, {"1", false, false}, {"2", true, false}} {
+		known := knowing(test.accepted, "")
+		known.Change.Open = test.open
+		known.recallFreeze(&spec.Rollout{Outcome: spec.Frozen, ReleaseDigest: "2", Launch: spec.Launch{Templates: []spec.Template{version("2")}}}, nil)
+		if known.AcceptedDigest != test.accepted || known.ranOnlyFailures(version("2")) != test.doubted {
+			t.Errorf("%+v: it recalls %+v", test, known.Record)
+		}
+	}
+}
+
+// ended is a rollout of the release whose version has the same number.
+func ended(outcome spec.Outcome, release string, freeze spec.Flag) spec.Rollout {
+	r := spec.Rollout{
+		Kind: spec.Release, Outcome: outcome, ReleaseDigest: release,
+		Options: spec.Options{Freeze: freeze}, Launch: spec.Launch{Templates: []spec.Template{version(release)}},
+	}
+	if outcome == spec.RolledBack {
+		r.Kind = spec.Rollback
+	}
+	return r
+}
+
+func TestAnEarlierRollbackToAFreezeVouchesForNothing(t *testing.T) {
+	created, froze, back := ended(spec.Created, "1", false), ended(spec.Frozen, "2", true), ended(spec.RolledBack, "2", true)
+	failed, another, same := ended(spec.Failed, "3", false), ended(spec.Frozen, "3", true), ended(spec.Unchanged, "2", true)
+	passed, thawed := ended(spec.Replaced, "2", false), ended(spec.Unchanged, "2", false)
+	byDelete := ended(spec.RolledBack, "2", false)
+	byDelete.ByDelete = true
+	for name, test := range map[string]struct {
+		history []spec.Rollout
+		trusted bool
+		pinned  string
+	}{
+		"it was frozen again":         {[]spec.Rollout{froze, back, failed, froze, created}, false, "2"},
+		"that found nothing stale":    {[]spec.Rollout{same, back, failed, froze, created}, false, "2"},
+		"another was frozen":          {[]spec.Rollout{another, back, failed, froze, created}, false, "3"},
+		"another failed":              {[]spec.Rollout{failed, back, failed, froze, created}, false, ""},
+		"a Delete undid another":      {[]spec.Rollout{byDelete, failed, back, failed, froze}, false, ""},
+		"it has passed since":         {[]spec.Rollout{same, passed, back, failed, froze, created}, true, ""},
+		"it has been thawed since":    {[]spec.Rollout{thawed, back, failed, froze, created}, true, ""},
+		"it passed before the freeze": {[]spec.Rollout{another, back, another, same, passed, froze}, true, "3"},
+		"nothing was rolled back":     {[]spec.Rollout{froze, another, passed}, true, "2"},
+	} {
+		known := knowing("2", "")
+		known.recallFreeze(&test.history[0], test.history)
+		if known.accepted("2") != test.trusted || known.ranOnlyFailures(version("2")) == test.trusted || known.PinnedDigest != test.pinned {
+			t.Errorf("%s: it recalls %+v", name, known.Record)
+		}
+	}
+}
+
+func TestOnlyAReleaseOnAFrozenRecordWithNoPinNeedsTheHistory(t *testing.T) {
+	for name, change := range map[string]func(*StackSeen, *spec.Record){
+		"":                    func(*StackSeen, *spec.Record) {},
+		"a Delete":            func(s *StackSeen, _ *spec.Record) { s.Request.Delete = true },
+		"a lookout":           func(s *StackSeen, _ *spec.Record) { s.Request.Properties.GroupID = "Group" },
+		"a rollback":          func(s *StackSeen, _ *spec.Record) { s.Stack.Status = "UPDATE_ROLLBACK_IN_PROGRESS" },
+		"a pin":               func(_ *StackSeen, r *spec.Record) { r.PinnedDigest = "2" },
+		"nothing is accepted": func(_ *StackSeen, r *spec.Record) { r.AcceptedDigest = "" },
+		"no rollout":          func(_ *StackSeen, r *spec.Record) { r.Rollout = nil },
+		"no freeze":           func(_ *StackSeen, r *spec.Record) { r.Rollout = new(ended(spec.Unchanged, "2", false)) },
+	} {
+		seen, record := StackSeen{Stack: legs.Stack{Status: "UPDATE_IN_PROGRESS"}}, spec.Record{AcceptedDigest: "2", Rollout: new(ended(spec.Unchanged, "2", true))}
+		if change(&seen, &record); seen.NeedsHistory(&record) != (name == "") {
+			t.Errorf("with %q, it needs the history: %t", name, name != "")
+		}
+	}
+}

@@ -1,0 +1,114 @@
+package upgrade
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	cfn "github.com/asgrefresh/asgrefresh/internal/sim/localcloud/cloudformation"
+	"github.com/asgrefresh/asgrefresh/internal/sim/localcloud/sim"
+	"github.com/asgrefresh/asgrefresh/internal/sim/scenario/judge"
+	"github.com/asgrefresh/asgrefresh/internal/spec"
+)
+
+func triggered(kind string, properties object) {
+	if kind == spec.ResourceType {
+		properties["Triggers"] = object{"config": "b"}
+	}
+}
+
+// turnOver has the group replace every instance by itself.
+func (a *account) turnOver() {
+	for _, instance := range a.instances() {
+		instance.Interrupt()
+		a.RunFor(10 * time.Minute)
+	}
+}
+
+// deployFalselyGreen sets up with a fault of the released handler, which calls an unproved release unchanged.
+func (a *account) deployFalselyGreen(body template) {
+	a.Helper()
+	a.begin(body)
+	if result := a.Finish(); result.Status != cfn.UpdateComplete || len(result.Violations) != 1 || result.Violations[0].Kind != judge.UnprovedGreen {
+		a.Fatalf("the stack is %q, with the broken promises %v", result.Status, result.Violations)
+	}
+}
+
+// The released handler accepts whatever it rolls back to, and drops what today's has noted against a thaw.
+func TestReleaseWhoseThawTheReleasedHandlerRolledBackIsNoBaseline(t *testing.T) {
+	needReleasedHandler(t)
+	const slower = " # localcloud: worse=CPUUtilization:60"
+	slow, frozen := running("v2"+slower), option("Freeze", true)
+	for name, failThaw := range map[string]func(*account){
+		"the thaw is the upgrade": func(a *account) { a.deploy(a.current(slow), cfn.UpdateRollbackComplete) },
+		"another freeze followed": func(a *account) {
+			a.deploy(a.current(slow), cfn.UpdateRollbackComplete)
+			a.deploy(a.released(slow, frozen, option("Release", "again")), cfn.UpdateComplete)
+		},
+		"another freeze followed, all before the upgrade": func(a *account) {
+			a.deploy(a.released(slow, triggered), cfn.UpdateRollbackComplete)
+			a.deployFalselyGreen(a.released(slow, frozen, option("Release", "again")))
+		},
+		"it came before the upgrade": func(a *account) {
+			a.deploy(a.released(slow, triggered), cfn.UpdateRollbackComplete)
+			a.deploy(a.current(slow, frozen), cfn.UpdateComplete)
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			a := deployedByTheRelease(t, "canary", sim.Readings{})
+			a.deploy(a.released(slow, frozen), cfn.UpdateComplete)
+			a.turnOver()
+			a.decide = reject
+			failThaw(a)
+			a.decide = approve
+			if reason := a.deploy(a.current(running("v3"+slower)), cfn.UpdateRollbackComplete).Reason; !strings.Contains(reason, string(spec.CodeInconclusive)) {
+				a.Errorf("a release that is just as slow failed with %q", reason)
+			}
+			must(a.T, a.Order(sim.Administrator, a.record().Group, spec.VerbExpedite))
+			a.deploy(a.current(running("v1")), cfn.UpdateComplete)
+		})
+	}
+}
+
+// After one more deploy, the record alone reads like that of a release that has passed.
+func TestFrozenReleaseThatTheReleasedHandlerWentBackToMustPassItsGates(t *testing.T) {
+	needReleasedHandler(t)
+	frozen := option("Freeze", true)
+	again := []edit{running("v2"), frozen, option("Release", "again")}
+	for name, test := range map[string]struct {
+		next func(*account)
+		code spec.Code
+	}{
+		"frozen again":                     {func(a *account) { a.deploy(a.released(again...), cfn.UpdateComplete); a.turnOver() }, spec.CodeRejected},
+		"frozen again, with nothing stale": {func(a *account) { a.turnOver(); a.deployFalselyGreen(a.released(again...)) }, spec.CodeRejected},
+		"another is frozen": {func(a *account) {
+			a.turnOver()
+			a.deploy(a.released(running("v3"), frozen), cfn.UpdateComplete)
+		}, spec.CodeInconclusive},
+	} {
+		t.Run(name, func(t *testing.T) {
+			a := deployedByTheRelease(t, "canary", sim.Readings{})
+			a.deploy(a.released(running("v2"), frozen), cfn.UpdateComplete)
+			a.deploy(a.released(running("v3"), option("Alarms", []string{"missing"})), cfn.UpdateRollbackComplete)
+			test.next(a)
+			a.expectOnly("v2")
+			a.decide = reject
+			if reason := a.deploy(a.current(running("v2")), cfn.UpdateRollbackComplete).Reason; !strings.Contains(reason, string(test.code)) {
+				a.Errorf("the thaw failed with %q, want %s", reason, test.code)
+			}
+		})
+	}
+}
+
+func TestProvenReleaseThatTheReleasedHandlerWentBackToStaysABaseline(t *testing.T) {
+	needReleasedHandler(t)
+	frozen := option("Freeze", true)
+	a := deployedByTheRelease(t, "canary", sim.Readings{})
+	a.deploy(a.released(frozen), cfn.UpdateComplete)
+	a.decide = reject
+	a.deploy(a.released(running("v3")), cfn.UpdateRollbackComplete)
+	a.deploy(a.released(running("v2"), frozen), cfn.UpdateComplete)
+	a.decide = approve
+	a.deploy(a.current(running("v2")), cfn.UpdateComplete)
+	a.expectOnly("v2")
+}

@@ -7,6 +7,8 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"io"
+	"math"
 	"os"
 	"path/filepath"
 	"time"
@@ -20,9 +22,13 @@ type builtHandler struct{ zip, hash string }
 //
 // The hash is the executable's, so it does not depend on the compressor. The zip's comment repeats it,
 // which spares the next synth the compression.
-func zipHandler(dir string, executable []byte) (builtHandler, error) {
-	sum := sha256.Sum256(executable)
-	built := builtHandler{filepath.Join(dir, handlerFile+".zip"), hex.EncodeToString(sum[:])}
+func zipHandler(dir string, executable io.ReaderAt) (builtHandler, error) {
+	content := func() io.Reader { return io.NewSectionReader(executable, 0, math.MaxInt64) }
+	sum := sha256.New()
+	if _, err := io.Copy(sum, content()); err != nil {
+		return builtHandler{}, fmt.Errorf("reading the built handler: %w", err)
+	}
+	built := builtHandler{filepath.Join(dir, handlerFile+".zip"), hex.EncodeToString(sum.Sum(nil))}
 	if built.upToDate() {
 		return built, nil
 	}
@@ -33,7 +39,7 @@ func zipHandler(dir string, executable []byte) (builtHandler, error) {
 	archive := zip.NewWriter(&packed)
 	entry, err := archive.CreateHeader(header)
 	if err == nil {
-		_, err = entry.Write(executable)
+		_, err = io.Copy(entry, content())
 	}
 	if err = errors.Join(err, archive.SetComment(built.hash), archive.Close(), os.MkdirAll(dir, 0o755)); err == nil {
 		err = os.WriteFile(built.zip, packed.Bytes(), 0o644)

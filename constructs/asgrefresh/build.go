@@ -44,11 +44,12 @@ func buildHandler(dir string, notices io.Writer, noticeAfter time.Duration) (bui
 		return builtHandler{}, fmt.Errorf("the handler did not build (%w); run the app from inside its Go module after `go mod tidy`, "+
 			"or give prebuilt Code to ConfigureHandler. `go build %s` said:\n%s", err, handlerPackage(), output)
 	}
-	content, err := os.ReadFile(binary)
+	executable, err := os.Open(binary)
 	if err != nil {
 		return builtHandler{}, fmt.Errorf("reading the built handler: %w", err)
 	}
-	return zipHandler(dir, content)
+	defer executable.Close()
+	return zipHandler(dir, executable)
 }
 
 // buildFlags keeps only the user's flags that say where modules come from.

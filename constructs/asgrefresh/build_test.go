@@ -48,7 +48,7 @@ func unzip(t *testing.T, built builtHandler) []byte {
 
 func TestZipIsReproducibleAndNeverStale(t *testing.T) {
 	pack := func(dir, executable string) (builtHandler, []byte) {
-		built, err := zipHandler(dir, []byte(executable))
+		built, err := zipHandler(dir, strings.NewReader(executable))
 		check(t, err)
 		if got := string(unzip(t, built)); got != executable {
 			t.Errorf("the zip holds %q, want %q", got, executable)

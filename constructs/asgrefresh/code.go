@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 
 	"github.com/aws/aws-cdk-go/awscdk/v2"
@@ -33,7 +34,7 @@ func startHandlerCode(stack awscdk.Stack, prebuilt awslambda.Code) *handlerCode 
 	// The CLI turns bundling off where it deploys nothing, as in `cdk ls` and `cdk destroy`.
 	if stubbed || !*stack.BundlingRequired() {
 		return &handlerCode{await: func() (builtHandler, error) {
-			return zipHandler(filepath.Join(outdir, ".asgrefresh-stub"), []byte(stub))
+			return zipHandler(filepath.Join(outdir, ".asgrefresh-stub"), strings.NewReader(stub))
 		}}
 	}
 	build, started := builds.LoadOrStore(outdir, sync.OnceValues(func() (builtHandler, error) {

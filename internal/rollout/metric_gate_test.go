@@ -100,6 +100,22 @@ func TestAFleetFromAFailedDeployIsToldToGoBackIfAReleaseHasPassed(t *testing.T) 
 	}
 }
 
+func TestAResumedRolloutIsRefusedOnlyForTheGatesAhead(t *testing.T) {
+	gated := []spec.Gate{comparing(true), comparing(false)}
+	for refused, steps := range map[bool][]spec.Step{
+		true:  {{Percent: 1}, {Percent: 50, Gates: gated}, {Percent: 100}},
+		false: {{Percent: 1, Gates: gated}, {Percent: 50}, {Percent: 100}},
+	} {
+		record := rolling()
+		record.Rollout.Steps, record.Rollout.StepIndex = steps, 1
+		now := looking(record, 0, launchingTwo(host("1"), host("1"), host("2")))
+		now.count()
+		if failure := now.view().cannotCompare(); (failure != nil) != refused {
+			t.Errorf("%+v: got %+v", steps, failure)
+		}
+	}
+}
+
 func TestAGateThatOnlyReportsListsItsFindingsUnlessSeveralAreFine(t *testing.T) {
 	fine, worse := spec.Finding{Result: spec.MetricFine, Summary: "fine"}, spec.Finding{Result: spec.MetricWorse, Summary: "worse"}
 	for _, test := range []struct {

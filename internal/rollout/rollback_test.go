@@ -80,6 +80,14 @@ func TestALookoutLaunchesFirstWhereGroupsAreOrdered(t *testing.T) {
 	}
 }
 
+func TestALookoutOfOrderedGroupsThatLaunchFirstAnywayTakesOneBatch(t *testing.T) {
+	now := undoing(host("3"))
+	now.rollout.ByLookout, now.rollout.Peers = true, []string{"ZoneB"}
+	if got := (rollback{}).healthy(now); got != (fleet.HealthyRange{Min: 100, Max: 200}) {
+		t.Errorf("got %+v", got)
+	}
+}
+
 func TestAGroupShowsARollbackAsItsRequestDescribesIt(t *testing.T) {
 	for _, test := range []struct {
 		carries        string

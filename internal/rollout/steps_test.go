@@ -69,6 +69,16 @@ func TestWhatAStepRequiresAndStillTakes(t *testing.T) {
 	}
 }
 
+func TestAStepWaitsOnlyForAnomalousInstancesThatAreStillThere(t *testing.T) {
+	for id, want := range map[string]string{"i-1": "the load balancer to find i-1 normal again", "i-9": ""} {
+		now := looking(rolling(), time.Minute, launchingTwo(host("2")))
+		now.rollout.Options.FailOnAnomaly, now.rollout.Watch.Anomalous = true, map[string]spec.Offset{id: 1}
+		if waits := awaitAnomalous(now); waits != (want != "") || now.rollout.Waiting != want {
+			t.Errorf("with %s it waits %t, for %q", id, waits, now.rollout.Waiting)
+		}
+	}
+}
+
 func TestNoApprovalIsAwaitedPastAStepsLastGate(t *testing.T) {
 	r := rolling().Rollout
 	r.Progress.Gate.Since = start

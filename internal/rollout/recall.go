@@ -9,10 +9,10 @@ import (
 // The first release's handler keeps no ledger and no pin. It accepts whatever a rollback goes back to, even a release
 // that was only frozen, and drops the verdict on a thaw that it has undone. Only the group's rollouts tell.
 
-// NeedsHistory tells whether the request may begin a release on a record whose accepted release is in that doubt.
+// NeedsHistory tells whether the request may begin a release on a record that is in that doubt.
 func (s StackSeen) NeedsHistory(record *spec.Record) bool {
 	forward := !s.Request.Delete && !s.Request.IsLookout() && !s.Stack.RollsBack()
-	return forward && record.PinnedDigest == "" && record.AcceptedDigest != "" && record.Rollout != nil && !leftUnfrozen(*record.Rollout)
+	return forward && record.PinnedDigest == "" && record.Rollout != nil && record.Rollout.Sequence > 1 && !leftUnfrozen(*record.Rollout)
 }
 
 // recallFreeze fills in a record with no pin. The history is newest first, and may repeat the latest rollout.
@@ -20,12 +20,11 @@ func (l ledger) recallFreeze(latest *spec.Rollout, history []spec.Rollout) {
 	if l.PinnedDigest != "" || latest == nil || leftUnfrozen(*latest) {
 		return
 	}
-	if end := slices.IndexFunc(history, leftUnfrozen); end >= 0 {
-		history = history[:end]
-	}
 	for _, earlier := range history {
-		frozeIt := func(r spec.Rollout) bool { return r.Outcome == spec.Frozen && r.ReleaseDigest == earlier.ReleaseDigest }
-		if wentBackToAFreeze(earlier) && slices.ContainsFunc(history, frozeIt) {
+		if leftUnfrozen(earlier) {
+			break
+		}
+		if wentBackToAFreeze(earlier) && frozenAndNeverPassed(history, earlier.ReleaseDigest) {
 			l.distrust(earlier)
 		}
 	}
@@ -33,22 +32,38 @@ func (l ledger) recallFreeze(latest *spec.Rollout, history []spec.Rollout) {
 	switch {
 	case release == "":
 		return
-	case wentBackToAFreeze(*latest), latest.Outcome == spec.Frozen && l.Change.Open && l.AcceptedDigest != release:
+	case wentBackToAFreeze(*latest), latest.Outcome == spec.Frozen && l.Change.Open && !l.accepted(release):
 		l.distrust(*latest)
-	case latest.Outcome == spec.Frozen, latest.Outcome == spec.Unchanged && l.AcceptedDigest != release:
+	case latest.Outcome == spec.Frozen, latest.Outcome == spec.Unchanged && !l.accepted(release):
 	default:
 		return
 	}
 	l.PinnedDigest, l.PinIsFrozen = release, true
+	// Only with a pin, since a record that has neither asks no new release for proof.
+	if !l.accepted(l.AcceptedDigest) {
+		l.AcceptedDigest = ""
+	}
 }
 
 // distrust counts a rollout's release as unproved, and its instances as no baseline.
 func (l ledger) distrust(r spec.Rollout) {
-	if l.AcceptedDigest == r.ReleaseDigest {
-		l.AcceptedDigest = ""
-	}
+	l.revoke(r.ReleaseDigest, r.StartedAt)
 	l.doubt(r.ReleaseDigest, r.StartedAt)
 	l.amend(r.ReleaseDigest, func(v *spec.Verdict) { v.FailedAs = withTemplates(slices.Clone(v.FailedAs), r.Launch.Templates) })
+}
+
+func frozenAndNeverPassed(history []spec.Rollout, release string) bool {
+	frozen := false
+	for _, r := range history {
+		if r.ReleaseDigest != release {
+			continue
+		}
+		if (r.Outcome == spec.Created || r.Outcome == spec.Replaced) && !r.Waived && r.UntestedFrom == 0 {
+			return false
+		}
+		frozen = frozen || r.Outcome == spec.Frozen
+	}
+	return frozen
 }
 
 // A Delete carries the abandoned template's options, so its rollback tells neither of these.

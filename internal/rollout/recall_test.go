@@ -75,43 +75,67 @@ func TestAnEarlierRollbackToAFreezeVouchesForNothing(t *testing.T) {
 	passed, thawed := ended(spec.Replaced, "2", false), ended(spec.Unchanged, "2", false)
 	byDelete := ended(spec.RolledBack, "2", false)
 	byDelete.ByDelete = true
+	expedited, empty := passed, passed
+	expedited.Waived, empty.UntestedFrom = true, 1
 	for name, test := range map[string]struct {
 		history []spec.Rollout
 		trusted bool
 		pinned  string
 	}{
-		"it was frozen again":         {[]spec.Rollout{froze, back, failed, froze, created}, false, "2"},
-		"that found nothing stale":    {[]spec.Rollout{same, back, failed, froze, created}, false, "2"},
-		"another was frozen":          {[]spec.Rollout{another, back, failed, froze, created}, false, "3"},
-		"another failed":              {[]spec.Rollout{failed, back, failed, froze, created}, false, ""},
-		"a Delete undid another":      {[]spec.Rollout{byDelete, failed, back, failed, froze}, false, ""},
-		"it has passed since":         {[]spec.Rollout{same, passed, back, failed, froze, created}, true, ""},
-		"it has been thawed since":    {[]spec.Rollout{thawed, back, failed, froze, created}, true, ""},
-		"it passed before the freeze": {[]spec.Rollout{another, back, another, same, passed, froze}, true, "3"},
-		"nothing was rolled back":     {[]spec.Rollout{froze, another, passed}, true, "2"},
+		"it was frozen again":              {[]spec.Rollout{froze, back, failed, froze, created}, false, "2"},
+		"that found nothing stale":         {[]spec.Rollout{same, back, failed, froze, created}, false, "2"},
+		"another was frozen":               {[]spec.Rollout{another, back, failed, froze, created}, false, "3"},
+		"another failed":                   {[]spec.Rollout{failed, back, failed, froze, created}, false, ""},
+		"a Delete undid another":           {[]spec.Rollout{byDelete, failed, back, failed, froze}, false, ""},
+		"what passed was undone":           {[]spec.Rollout{another, back, ended(spec.Replaced, "3", false), froze, created}, false, "3"},
+		"its thaw was expedited":           {[]spec.Rollout{froze, back, expedited, froze, created}, false, "2"},
+		"its thaw had no capacity":         {[]spec.Rollout{froze, back, empty, froze, created}, false, "2"},
+		"it was created, and frozen later": {[]spec.Rollout{froze, back, failed, froze, another, ended(spec.Created, "2", false)}, true, "2"},
+		"it was adopted":                   {[]spec.Rollout{another, back, failed, same, thawed}, true, "3"},
+		"that was an earlier freeze":       {[]spec.Rollout{another, thawed, back, failed, froze}, true, "3"},
+		"it has passed since":              {[]spec.Rollout{same, passed, back, failed, froze, created}, true, ""},
+		"it has been thawed since":         {[]spec.Rollout{thawed, back, failed, froze, created}, true, ""},
+		"it passed before the freeze":      {[]spec.Rollout{another, back, another, same, passed, froze}, true, "3"},
+		"nothing was rolled back":          {[]spec.Rollout{froze, another, passed}, true, "2"},
 	} {
 		known := knowing("2", "")
 		known.recallFreeze(&test.history[0], test.history)
 		if known.accepted("2") != test.trusted || known.ranOnlyFailures(version("2")) == test.trusted || known.PinnedDigest != test.pinned {
 			t.Errorf("%s: it recalls %+v", name, known.Record)
 		}
+		if !known.asksForProof("4") {
+			t.Errorf("%s: a new release needs no proof", name)
+		}
 	}
 }
 
 func TestOnlyAReleaseOnAFrozenRecordWithNoPinNeedsTheHistory(t *testing.T) {
 	for name, change := range map[string]func(*StackSeen, *spec.Record){
-		"":                    func(*StackSeen, *spec.Record) {},
-		"a Delete":            func(s *StackSeen, _ *spec.Record) { s.Request.Delete = true },
-		"a lookout":           func(s *StackSeen, _ *spec.Record) { s.Request.Properties.GroupID = "Group" },
-		"a rollback":          func(s *StackSeen, _ *spec.Record) { s.Stack.Status = "UPDATE_ROLLBACK_IN_PROGRESS" },
-		"a pin":               func(_ *StackSeen, r *spec.Record) { r.PinnedDigest = "2" },
-		"nothing is accepted": func(_ *StackSeen, r *spec.Record) { r.AcceptedDigest = "" },
-		"no rollout":          func(_ *StackSeen, r *spec.Record) { r.Rollout = nil },
-		"no freeze":           func(_ *StackSeen, r *spec.Record) { r.Rollout = new(ended(spec.Unchanged, "2", false)) },
+		"":                  func(*StackSeen, *spec.Record) {},
+		"a Delete":          func(s *StackSeen, _ *spec.Record) { s.Request.Delete = true },
+		"a lookout":         func(s *StackSeen, _ *spec.Record) { s.Request.Properties.GroupID = "Group" },
+		"a rollback":        func(s *StackSeen, _ *spec.Record) { s.Stack.Status = "UPDATE_ROLLBACK_IN_PROGRESS" },
+		"a pin":             func(_ *StackSeen, r *spec.Record) { r.PinnedDigest = "2" },
+		"the first rollout": func(_ *StackSeen, r *spec.Record) { r.Rollout.Sequence = 1 },
+		"no rollout":        func(_ *StackSeen, r *spec.Record) { r.Rollout = nil },
+		"no freeze":         func(_ *StackSeen, r *spec.Record) { r.Rollout.Options.Freeze = false },
 	} {
-		seen, record := StackSeen{Stack: legs.Stack{Status: "UPDATE_IN_PROGRESS"}}, spec.Record{AcceptedDigest: "2", Rollout: new(ended(spec.Unchanged, "2", true))}
+		seen, record := StackSeen{Stack: legs.Stack{Status: "UPDATE_IN_PROGRESS"}}, spec.Record{Rollout: new(ended(spec.Unchanged, "2", true))}
+		record.Rollout.Sequence = 2
 		if change(&seen, &record); seen.NeedsHistory(&record) != (name == "") {
 			t.Errorf("with %q, it needs the history: %t", name, name != "")
+		}
+	}
+}
+
+func TestAPreviewRecallsWhatTheHandlerWould(t *testing.T) {
+	seen := launchingTwo(host("2"))
+	release := looking(rolling(), 0, seen).Standard.ReleaseDigest(nil)
+	history := []spec.Rollout{ended(spec.Frozen, release, true), ended(spec.RolledBack, release, true), ended(spec.Frozen, release, true)}
+	for rollouts, want := range map[int]spec.Phase{1: spec.Ended, 3: spec.Rolling} {
+		proposal := Proposal{Options: admitted().Rollout.Options, History: history[:rollouts]}
+		if planned := Preview(spec.Record{AcceptedDigest: release, Rollout: &history[0]}, proposal, seen, start); planned.Phase != want {
+			t.Errorf("after %d rollouts, the thaw is %s", rollouts, planned.Phase)
 		}
 	}
 }

@@ -49,6 +49,10 @@ func TestReleaseWhoseThawTheReleasedHandlerRolledBackIsNoBaseline(t *testing.T) 
 			a.deploy(a.released(slow, triggered), cfn.UpdateRollbackComplete)
 			a.deployFalselyGreen(a.released(slow, frozen, option("Release", "again")))
 		},
+		"the next release was frozen": func(a *account) {
+			a.deploy(a.released(slow, triggered), cfn.UpdateRollbackComplete)
+			a.deploy(a.released(running("v3"+slower), frozen), cfn.UpdateComplete)
+		},
 		"it came before the upgrade": func(a *account) {
 			a.deploy(a.released(slow, triggered), cfn.UpdateRollbackComplete)
 			a.deploy(a.current(slow, frozen), cfn.UpdateComplete)
@@ -61,8 +65,11 @@ func TestReleaseWhoseThawTheReleasedHandlerRolledBackIsNoBaseline(t *testing.T) 
 			a.decide = reject
 			failThaw(a)
 			a.decide = approve
-			if reason := a.deploy(a.current(running("v3"+slower)), cfn.UpdateRollbackComplete).Reason; !strings.Contains(reason, string(spec.CodeInconclusive)) {
-				a.Errorf("a release that is just as slow failed with %q", reason)
+			// The released handler may answer the first try's rollback, and drop the ledger again.
+			for range 2 {
+				if reason := a.deploy(a.current(running("v3"+slower)), cfn.UpdateRollbackComplete).Reason; !strings.Contains(reason, string(spec.CodeInconclusive)) {
+					a.Errorf("a release that is just as slow failed with %q", reason)
+				}
 			}
 			must(a.T, a.Order(sim.Administrator, a.record().Group, spec.VerbExpedite))
 			a.deploy(a.current(running("v1")), cfn.UpdateComplete)

@@ -100,7 +100,7 @@ func (v *invocation) admit(ctx context.Context, record *spec.Record) (rollout.Ef
 	}
 	seen := rollout.StackSeen{Request: v.request, Waited: v.now.Sub(v.began), Stack: stack}
 	if seen.NeedsHistory(record) {
-		if seen.History, err = v.store.History(ctx, record, record.Rollout.Sequence); err != nil {
+		if seen.History, err = v.store.ReadableHistory(ctx, record); err != nil {
 			return rollout.Effects{}, err
 		}
 	}

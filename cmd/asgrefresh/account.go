@@ -25,6 +25,7 @@ import (
 	"github.com/asgrefresh/asgrefresh/internal/aws/fleetapi"
 	"github.com/asgrefresh/asgrefresh/internal/aws/store"
 	"github.com/asgrefresh/asgrefresh/internal/fleet"
+	"github.com/asgrefresh/asgrefresh/internal/rollout"
 	"github.com/asgrefresh/asgrefresh/internal/spec"
 )
 
@@ -155,9 +156,13 @@ func (a *account) history(ctx context.Context, group stacks.Group, limit int) (*
 	return record, history, err
 }
 
-// Facts reads a group, with enough of its history for an estimate.
+// Facts reads a group, with enough of its history for a plan.
 func (a *account) Facts(ctx context.Context, group stacks.Group) (report.Facts, error) {
-	return a.facts(ctx, group, estimate.Sample)
+	facts, err := a.facts(ctx, group, estimate.Sample)
+	if err == nil && rollout.NeedsHistory(facts.Record) {
+		facts.WholeHistory, err = a.store(group).ReadableHistory(ctx, facts.Record)
+	}
+	return facts, err
 }
 
 func (a *account) facts(ctx context.Context, group stacks.Group, rollouts int) (report.Facts, error) {

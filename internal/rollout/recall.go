@@ -2,30 +2,44 @@ package rollout
 
 import (
 	"slices"
+	"strings"
 
+	"github.com/asgrefresh/asgrefresh/internal/fleet"
 	"github.com/asgrefresh/asgrefresh/internal/spec"
 )
 
 // The first release's handler keeps no ledger and no pin. It accepts whatever a rollback goes back to, even a release
 // that was only frozen, and drops the verdict on a thaw that it has undone. Only the group's rollouts tell.
 
-// NeedsHistory tells whether the request may begin a release on a record that is in that doubt.
-func (s StackSeen) NeedsHistory(record *spec.Record) bool {
-	forward := !s.Request.Delete && !s.Request.IsLookout() && !s.Stack.RollsBack()
-	return forward && record.PinnedDigest == "" && record.Rollout != nil && record.Rollout.Sequence > 1 && !leftUnfrozen(*record.Rollout)
+// NeedsHistory tells whether the record is in that doubt.
+func NeedsHistory(record *spec.Record) bool {
+	return record.PinnedDigest == "" && record.Rollout != nil && record.Rollout.Sequence > 1 && !leftUnfrozen(*record.Rollout)
 }
 
-// recallFreeze fills in a record with no pin. The history is newest first, and may repeat the latest rollout.
-func (l ledger) recallFreeze(latest *spec.Rollout, history []spec.Rollout) {
+// NeedsHistory tells whether the request may begin a release on such a record.
+func (s StackSeen) NeedsHistory(record *spec.Record) bool {
+	return !s.Request.Delete && !s.Request.IsLookout() && !s.Stack.RollsBack() && NeedsHistory(record)
+}
+
+// history is a group's rollouts, newest first. It may have gaps, so only what it shows to have passed is trusted.
+type history []spec.Rollout
+
+// recallFreeze fills in a record with no pin. The history may repeat the latest rollout.
+func (l ledger) recallFreeze(latest *spec.Rollout, past history) {
 	if l.PinnedDigest != "" || latest == nil || leftUnfrozen(*latest) {
 		return
 	}
-	for _, earlier := range history {
-		if leftUnfrozen(earlier) {
+	past = append(history{*latest}, past...)
+	beforeFreeze := ""
+	for _, r := range past {
+		if leftUnfrozen(r) {
+			beforeFreeze = r.ReleaseDigest
 			break
 		}
-		if wentBackToAFreeze(earlier) && frozenAndNeverPassed(history, earlier.ReleaseDigest) {
-			l.distrust(earlier)
+		// A freeze accepts nothing, so this shows a rollback even if its own item is lost.
+		wasAccepted := wentBackToAFreeze(r) || r.Outcome == spec.Frozen && r.ReleaseDigest == l.AcceptedDigest
+		if wasAccepted && r.ReleaseDigest != "" && !past.passed(r.ReleaseDigest) {
+			l.distrust(r, past)
 		}
 	}
 	release := latest.ReleaseDigest
@@ -33,7 +47,7 @@ func (l ledger) recallFreeze(latest *spec.Rollout, history []spec.Rollout) {
 	case release == "":
 		return
 	case wentBackToAFreeze(*latest), latest.Outcome == spec.Frozen && l.Change.Open && !l.accepted(release):
-		l.distrust(*latest)
+		l.distrust(*latest, past)
 	case latest.Outcome == spec.Frozen, latest.Outcome == spec.Unchanged && !l.accepted(release):
 	default:
 		return
@@ -41,29 +55,58 @@ func (l ledger) recallFreeze(latest *spec.Rollout, history []spec.Rollout) {
 	l.PinnedDigest, l.PinIsFrozen = release, true
 	// Only with a pin, since a record that has neither asks no new release for proof.
 	if !l.accepted(l.AcceptedDigest) {
-		l.AcceptedDigest = ""
+		if l.AcceptedDigest = ""; past.passed(beforeFreeze) && l.of(beforeFreeze).Result == "" {
+			l.AcceptedDigest = beforeFreeze
+		}
 	}
 }
 
 // distrust counts a rollout's release as unproved, and its instances as no baseline.
-func (l ledger) distrust(r spec.Rollout) {
+func (l ledger) distrust(r spec.Rollout, past history) {
 	l.revoke(r.ReleaseDigest, r.StartedAt)
 	l.doubt(r.ReleaseDigest, r.StartedAt)
-	l.amend(r.ReleaseDigest, func(v *spec.Verdict) { v.FailedAs = withTemplates(slices.Clone(v.FailedAs), r.Launch.Templates) })
+	l.amend(r.ReleaseDigest, func(v *spec.Verdict) { v.FailedAs = withTemplates(past.ownVersions(r.ReleaseDigest), v.FailedAs) })
 }
 
-func frozenAndNeverPassed(history []spec.Rollout, release string) bool {
-	frozen := false
-	for _, r := range history {
-		if r.ReleaseDigest != release {
-			continue
+// ownVersions are those that the release ran as, less any that it shares, as through a trigger, with one that has passed.
+func (h history) ownVersions(release string) (versions []spec.Template) {
+	for _, r := range h {
+		if r.ReleaseDigest == release && !r.ByDelete {
+			versions = withTemplates(versions, r.Launch.Templates)
 		}
-		if (r.Outcome == spec.Created || r.Outcome == spec.Replaced) && !r.Waived && r.UntestedFrom == 0 {
-			return false
-		}
-		frozen = frozen || r.Outcome == spec.Frozen
 	}
-	return frozen
+	return slices.DeleteFunc(versions, func(version spec.Template) bool {
+		return slices.ContainsFunc(h, func(r spec.Rollout) bool {
+			return r.ReleaseDigest != release && !r.ByDelete && fleet.Pins(r.Launch.Templates, version) && h.passed(r.ReleaseDigest)
+		})
+	})
+}
+
+// passed tells whether the release was created, adopted or proved, and has not failed since.
+func (h history) passed(release string) bool {
+	// Once it has gone out unproved, that the stack kept it or went back to it shows nothing.
+	passed, wentOutUnproved := false, false
+	for _, r := range slices.Backward(h) {
+		switch {
+		case r.ReleaseDigest != release || r.ByDelete:
+		case r.Outcome == spec.Created, r.Outcome == spec.Replaced && wasTested(r):
+			passed, wentOutUnproved = true, false
+		case r.Outcome == spec.Replaced, r.Outcome == spec.Frozen, wentBackToAFreeze(r):
+			wentOutUnproved = true
+		case r.Outcome == spec.Unchanged, r.Outcome == spec.RolledBack:
+			passed = passed || !wentOutUnproved
+		case r.Kind != spec.Rollback:
+			passed = false
+		}
+	}
+	return passed
+}
+
+// wasTested reads the notes too, since they are all that the first release's handler keeps of a waiver when it archives a rollout.
+func wasTested(r spec.Rollout) bool {
+	return !r.Waived && r.UntestedFrom == 0 && !slices.ContainsFunc(r.Notes, func(note string) bool {
+		return strings.HasPrefix(note, "untested: ") || strings.Contains(note, "nothing was tested")
+	})
 }
 
 // A Delete carries the abandoned template's options, so its rollback tells neither of these.

@@ -50,7 +50,7 @@ func TestAFreezeAfterAFailureInARecordWithNoLedgerVouchesOnlyForTheAcceptedRelea
 	}{{"1", true, true}, {"1", false, false}, {"2", true, false}} {
 		known := knowing(test.accepted, "")
 		known.Change.Open = test.open
-		known.recallFreeze(&spec.Rollout{Outcome: spec.Frozen, ReleaseDigest: "2", Launch: spec.Launch{Templates: []spec.Template{version("2")}}}, nil)
+		known.recallFreeze(new(ended(spec.Frozen, "2", true)), history{ended(spec.Created, test.accepted, false)})
 		if known.AcceptedDigest != test.accepted || known.ranOnlyFailures(version("2")) != test.doubted {
 			t.Errorf("%+v: it recalls %+v", test, known.Record)
 		}
@@ -77,6 +77,11 @@ func TestAnEarlierRollbackToAFreezeVouchesForNothing(t *testing.T) {
 	byDelete.ByDelete = true
 	expedited, empty := passed, passed
 	expedited.Waived, empty.UntestedFrom = true, 1
+	archived, archivedEmpty, noted := passed, passed, passed
+	noteWaiver(&archived, "expedited")
+	archivedEmpty.Notes, noted.Notes = []string{"the group has no capacity, so nothing was tested"}, []string{"skipped 1 stale instance"}
+	ownFailure, unfrozenBack, failedBack := ended(spec.Failed, "2", false), ended(spec.RolledBack, "2", false), ended(spec.Failed, "2", false)
+	failedBack.Kind = spec.Rollback
 	for name, test := range map[string]struct {
 		history []spec.Rollout
 		trusted bool
@@ -90,6 +95,15 @@ func TestAnEarlierRollbackToAFreezeVouchesForNothing(t *testing.T) {
 		"what passed was undone":           {[]spec.Rollout{another, back, ended(spec.Replaced, "3", false), froze, created}, false, "3"},
 		"its thaw was expedited":           {[]spec.Rollout{froze, back, expedited, froze, created}, false, "2"},
 		"its thaw had no capacity":         {[]spec.Rollout{froze, back, empty, froze, created}, false, "2"},
+		"the waiver is only a note":        {[]spec.Rollout{same, back, archived, froze, created}, false, "2"},
+		"so is the lack of capacity":       {[]spec.Rollout{same, back, archivedEmpty, froze, created}, false, "2"},
+		"it was kept after a waiver":       {[]spec.Rollout{same, back, thawed, expedited, created}, false, "2"},
+		"the rollback's item is lost":      {[]spec.Rollout{another, froze, created}, false, "3"},
+		"the freeze's item is lost":        {[]spec.Rollout{same, back, failed, created}, false, "2"},
+		"it has failed since it passed":    {[]spec.Rollout{same, back, ownFailure, froze, passed}, false, "2"},
+		"only a change of subnets failed":  {[]spec.Rollout{another, back, unfrozenBack, ownFailure, passed}, true, "3"},
+		"only a rollback to it failed":     {[]spec.Rollout{another, back, failedBack, passed}, true, "3"},
+		"its pass has another note":        {[]spec.Rollout{another, back, noted, froze}, true, "3"},
 		"it was created, and frozen later": {[]spec.Rollout{froze, back, failed, froze, another, ended(spec.Created, "2", false)}, true, "2"},
 		"it was adopted":                   {[]spec.Rollout{another, back, failed, same, thawed}, true, "3"},
 		"that was an earlier freeze":       {[]spec.Rollout{another, thawed, back, failed, froze}, true, "3"},
@@ -131,11 +145,53 @@ func TestOnlyAReleaseOnAFrozenRecordWithNoPinNeedsTheHistory(t *testing.T) {
 func TestAPreviewRecallsWhatTheHandlerWould(t *testing.T) {
 	seen := launchingTwo(host("2"))
 	release := looking(rolling(), 0, seen).Standard.ReleaseDigest(nil)
-	history := []spec.Rollout{ended(spec.Frozen, release, true), ended(spec.RolledBack, release, true), ended(spec.Frozen, release, true)}
-	for rollouts, want := range map[int]spec.Phase{1: spec.Ended, 3: spec.Rolling} {
+	history := []spec.Rollout{ended(spec.Frozen, release, true), ended(spec.RolledBack, release, true), ended(spec.Created, release, false)}
+	for rollouts, want := range map[int]spec.Phase{3: spec.Ended, 2: spec.Rolling} {
 		proposal := Proposal{Options: admitted().Rollout.Options, History: history[:rollouts]}
 		if planned := Preview(spec.Record{AcceptedDigest: release, Rollout: &history[0]}, proposal, seen, start); planned.Phase != want {
 			t.Errorf("after %d rollouts, the thaw is %s", rollouts, planned.Phase)
+		}
+	}
+}
+
+func TestADistrustedReleaseIsBlamedAsEveryVersionThatIsItsOwn(t *testing.T) {
+	as := func(r spec.Rollout, number string) spec.Rollout {
+		r.Launch.Templates = []spec.Template{version(number)}
+		return r
+	}
+	froze, undone := ended(spec.Frozen, "2", true), as(ended(spec.RolledBack, "2", false), "6")
+	undone.ByDelete = true
+	abandoned := as(ended(spec.RolledBack, "1", false), "2")
+	abandoned.ByDelete = true
+	past := history{
+		as(ended(spec.RolledBack, "2", true), "5"), undone, abandoned, as(froze, "3"), ended(spec.Frozen, "3", true),
+		ended(spec.Frozen, "4", true), froze, as(froze, "1"), ended(spec.Created, "1", false),
+	}
+	known := knowing("2", "")
+	known.recallFreeze(&past[0], past)
+	for number, want := range map[string]bool{"1": false, "2": true, "3": true, "4": false, "5": true, "6": false} {
+		if known.ranOnlyFailures(version(number)) != want {
+			t.Errorf("version %s is blamed: %t", number, !want)
+		}
+	}
+}
+
+func TestTheReleaseBeforeAFreezeIsAcceptedAgainIfItPassed(t *testing.T) {
+	created, froze, back := ended(spec.Created, "1", false), ended(spec.Frozen, "2", true), ended(spec.RolledBack, "2", true)
+	waived, unplanned := ended(spec.Replaced, "1", false), ended(spec.RolledBack, "", true)
+	waived.Waived = true
+	for name, test := range map[string]struct {
+		past history
+		want string
+	}{
+		"it passed":             {history{ended(spec.Frozen, "1", true), back, unplanned, froze, created}, "1"},
+		"it was waived":         {history{back, froze, waived}, ""},
+		"it is itself in doubt": {history{back, ended(spec.Created, "2", false)}, ""},
+		"the freeze came first": {history{back, froze}, ""},
+	} {
+		known := knowing("2", "")
+		if known.recallFreeze(&test.past[0], test.past); known.AcceptedDigest != test.want || len(known.Releases) != 1 {
+			t.Errorf("%s: it recalls %+v", name, known.Record)
 		}
 	}
 }

@@ -3,10 +3,12 @@ package store
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"strconv"
 
@@ -111,25 +113,37 @@ func (s Store) Archive(ctx context.Context, rollout *spec.Rollout) error {
 
 // History returns up to limit rollouts, newest first, beginning with the record's own.
 func (s Store) History(ctx context.Context, record *spec.Record, limit int) ([]spec.Rollout, error) {
+	history, damage, err := s.history(ctx, record, limit)
+	if err = cmp.Or(err, damage); err != nil {
+		return nil, err
+	}
+	return history, nil
+}
+
+// ReadableHistory is the whole history less its damaged items, which must not block a deploy.
+func (s Store) ReadableHistory(ctx context.Context, record *spec.Record) ([]spec.Rollout, error) {
+	history, _, err := s.history(ctx, record, math.MaxInt32)
+	return history, err
+}
+
+func (s Store) history(ctx context.Context, record *spec.Record, limit int) (history []spec.Rollout, damage, err error) {
 	if record.Rollout == nil {
-		return nil, nil
+		return nil, nil, nil
 	}
 	archived, err := s.query(ctx, spec.RecordPartition(s.Group), historyPrefix, limit)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	history := []spec.Rollout{*record.Rollout}
+	history = []spec.Rollout{*record.Rollout}
 	for _, stored := range archived {
 		rollout, err := spec.DecodeRollout(body(stored))
-		if err != nil {
-			return nil, err
-		}
 		// A rollout is archived just before the record lets go of it.
-		if rollout.Sequence < record.Rollout.Sequence && len(history) < limit {
+		if err == nil && rollout.Sequence < record.Rollout.Sequence && len(history) < limit {
 			history = append(history, *rollout)
 		}
+		damage = cmp.Or(damage, err)
 	}
-	return history, nil
+	return history, damage, nil
 }
 
 // Decide writes a decision, or returns ErrConflict if its ticket already has one.

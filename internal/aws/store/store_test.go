@@ -218,6 +218,16 @@ func TestDamagedHistoryIsAnError(t *testing.T) {
 	}
 }
 
+func TestReadableHistoryLeavesOutWhatIsDamaged(t *testing.T) {
+	s := newTable(t)
+	must(t, s.Archive(t.Context(), ended(1)))
+	s.putRaw(spec.RecordPartition(s.Group), "rollout#00000002", text("{"))
+	history, err := s.ReadableHistory(t.Context(), &spec.Record{Rollout: ended(3)})
+	if diff := cmp.Diff([]spec.Rollout{*ended(3), *ended(1)}, history); diff != "" || err != nil {
+		t.Errorf("%v (-want +got):\n%s", err, diff)
+	}
+}
+
 func TestFirstDecisionStands(t *testing.T) {
 	s := newTable(t)
 	first := spec.Decision{Ticket: spec.GateTicket("abc", 0, 0), By: "one", Reason: "too slow"}

@@ -1,6 +1,9 @@
 package upgrade
 
 import (
+	"encoding/json"
+	"maps"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -10,6 +13,23 @@ import (
 	"github.com/asgrefresh/asgrefresh/internal/sim/scenario/judge"
 	"github.com/asgrefresh/asgrefresh/internal/spec"
 )
+
+// missingAlarm fails a release before it has replaced anything.
+var missingAlarm = option("Alarms", []string{"missing"})
+
+// failingLater adds a resource that fails once the rollout has succeeded.
+func (a *account) failingLater(body template) template {
+	var parsed object
+	must(a.T, json.Unmarshal(body, &parsed))
+	resources := parsed["Resources"].(object)
+	resources["Late"] = object{
+		"Type": "AWS::AutoScaling::AutoScalingGroup", "DependsOn": slices.Sorted(maps.Keys(resources)),
+		"Properties": object{"MinSize": "0", "MaxSize": "0", "LaunchTemplate": object{"LaunchTemplateId": "lt-00000000000000000", "Version": "1"}},
+	}
+	body, err := json.Marshal(parsed)
+	must(a.T, err)
+	return body
+}
 
 func triggered(kind string, properties object) {
 	if kind == spec.ResourceType {
@@ -52,6 +72,11 @@ func TestReleaseWhoseThawTheReleasedHandlerRolledBackIsNoBaseline(t *testing.T) 
 		"the next release was frozen": func(a *account) {
 			a.deploy(a.released(slow, triggered), cfn.UpdateRollbackComplete)
 			a.deploy(a.released(running("v3"+slower), frozen), cfn.UpdateComplete)
+		},
+		"it was frozen as two versions": func(a *account) {
+			a.deploy(a.released(running("v3"), frozen), cfn.UpdateComplete)
+			a.deploy(a.released(slow, frozen), cfn.UpdateComplete)
+			a.deploy(a.released(running("v3"), missingAlarm), cfn.UpdateRollbackComplete)
 		},
 		"it came before the upgrade": func(a *account) {
 			a.deploy(a.released(slow, triggered), cfn.UpdateRollbackComplete)
@@ -96,7 +121,7 @@ func TestFrozenReleaseThatTheReleasedHandlerWentBackToMustPassItsGates(t *testin
 		t.Run(name, func(t *testing.T) {
 			a := deployedByTheRelease(t, "canary", sim.Readings{})
 			a.deploy(a.released(running("v2"), frozen), cfn.UpdateComplete)
-			a.deploy(a.released(running("v3"), option("Alarms", []string{"missing"})), cfn.UpdateRollbackComplete)
+			a.deploy(a.released(running("v3"), missingAlarm), cfn.UpdateRollbackComplete)
 			test.next(a)
 			a.expectOnly("v2")
 			a.decide = reject
@@ -116,6 +141,55 @@ func TestProvenReleaseThatTheReleasedHandlerWentBackToStaysABaseline(t *testing.
 	a.deploy(a.released(running("v3")), cfn.UpdateRollbackComplete)
 	a.deploy(a.released(running("v2"), frozen), cfn.UpdateComplete)
 	a.decide = approve
+	a.deploy(a.current(running("v2")), cfn.UpdateComplete)
+	a.expectOnly("v2")
+}
+
+// The released handler archives today's rollout without the field that says it was waived.
+func TestExpeditedThawThatTheReleasedHandlerUndidIsNoPass(t *testing.T) {
+	needReleasedHandler(t)
+	frozen := option("Freeze", true)
+	a := deployedByTheRelease(t, "canary", sim.Readings{})
+	a.deploy(a.released(running("v2"), frozen), cfn.UpdateComplete)
+	a.turnOver()
+	must(t, a.Order(sim.Administrator, a.record().Group, spec.VerbExpedite))
+	a.deploy(a.failingLater(a.current(running("v2"))), cfn.UpdateRollbackComplete)
+	a.deployFalselyGreen(a.released(running("v2"), frozen, option("Release", "again")))
+	a.decide = reject
+	if reason := a.deploy(a.current(running("v2")), cfn.UpdateRollbackComplete).Reason; !strings.Contains(reason, string(spec.CodeRejected)) {
+		a.Errorf("the thaw failed with %q", reason)
+	}
+}
+
+func TestFrozenTriggerLeavesTheProvenInstancesABaseline(t *testing.T) {
+	needReleasedHandler(t)
+	frozen := option("Freeze", true)
+	a := deployedByTheRelease(t, "canary", sim.Readings{})
+	a.deploy(a.released(frozen, triggered), cfn.UpdateComplete)
+	a.deploy(a.released(running("v3"), missingAlarm), cfn.UpdateRollbackComplete)
+	a.deploy(a.released(running("v2"), frozen), cfn.UpdateComplete)
+	a.deploy(a.current(running("v2")), cfn.UpdateComplete)
+	a.expectOnly("v2")
+}
+
+func TestProvenReleaseThatIsFrozenBackInNeedsNoGates(t *testing.T) {
+	needReleasedHandler(t)
+	frozen := option("Freeze", true)
+	a := deployedByTheRelease(t, "canary", sim.Readings{})
+	a.deploy(a.released(running("v2"), frozen), cfn.UpdateComplete)
+	a.deploy(a.released(running("v3"), missingAlarm), cfn.UpdateRollbackComplete)
+	a.deploy(a.released(frozen), cfn.UpdateComplete)
+	a.decide = reject
+	a.deploy(a.current(), cfn.UpdateComplete)
+	a.expectOnly("v1")
+}
+
+func TestDamagedHistoryDoesNotBlockAThaw(t *testing.T) {
+	needReleasedHandler(t)
+	a := deployedByTheRelease(t, "canary", sim.Readings{})
+	a.deploy(a.released(running("v2"), option("Freeze", true)), cfn.UpdateComplete)
+	failedWithNoFailure := &spec.Rollout{Sequence: 1, Outcome: spec.Failed}
+	must(t, a.Store(sim.Administrator, a.record().Group).Archive(t.Context(), failedWithNoFailure))
 	a.deploy(a.current(running("v2")), cfn.UpdateComplete)
 	a.expectOnly("v2")
 }

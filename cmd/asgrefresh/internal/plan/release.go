@@ -38,7 +38,7 @@ func (p *prediction) preview(facts report.Facts, proposal rollout.Proposal, seen
 	if !p.knowsRelease() {
 		proposal.Options.FastReturn = false
 	}
-	proposal.Options.Release, proposal.History, seen.Orders = labelOf(p.stack.After, p.after), facts.History, facts.EarlyOrders
+	proposal.Options.Release, proposal.History, seen.Orders = labelOf(p.stack.After, p.after), facts.WholeHistory, facts.EarlyOrders
 	return rollout.Preview(record, proposal, seen, now)
 }
 

@@ -22,6 +22,8 @@ type Facts struct {
 	Seen   fleet.Observation
 	// History is newest first, beginning with the record's own rollout.
 	History []spec.Rollout
+	// WholeHistory is read for a plan, where the handler would read it.
+	WholeHistory []spec.Rollout
 	// Drain is the longest deregistration delay of its target groups.
 	Drain   time.Duration
 	Setback *Setback

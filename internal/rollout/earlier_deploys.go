@@ -76,6 +76,7 @@ func pin(t *tick) {
 	}
 	record.PinnedDigest, record.PinnedShapeDigest = t.rollout.ReleaseDigest, shapeOf(t.group.Target)
 	record.PinIsFrozen = bool(t.rollout.Options.Freeze)
+	t.ledger().notePin(t.rollout.ReleaseDigest)
 }
 
 // deploysSince lists the unsettled deploys that came after a release and shape were last pinned, or all if that is not known.

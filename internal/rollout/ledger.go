@@ -136,6 +136,15 @@ func (l ledger) ranOnlyFailures(version spec.Template) bool {
 		!slices.ContainsFunc(l.Releases, func(v spec.Verdict) bool { return !failed(v) && fleet.Pins(v.Templates, version) })
 }
 
+// renumber follows a rollback to a release that is blamed, which may get new version numbers.
+func (l ledger) renumber(release string, versions []spec.Template) {
+	l.amend(release, func(v *spec.Verdict) {
+		if len(v.FailedAs) > 0 {
+			v.FailedAs = withTemplates(slices.Clone(v.FailedAs), versions)
+		}
+	})
+}
+
 // noteFreeze keeps the release that a freeze goes over, unless that was itself only frozen.
 func (l ledger) noteFreeze() {
 	if l.PinnedDigest == "" && l.Change.Open {
@@ -226,9 +235,16 @@ func (l ledger) forget() {
 	l.Releases, l.Unsettled, l.FrozenOver = nil, nil, nil
 }
 
-// returnTo follows a rollback, which proves nothing: its release is accepted again only if it has passed, or is from before the ledger.
+// notePin keeps a rollback from accepting a release on the strength of a pass that another's has followed.
+func (l ledger) notePin(release string) {
+	l.amend(release, func(v *spec.Verdict) {
+		v.CameBackUnproved = v.Result == spec.ResultPassed && release != l.AcceptedDigest
+	})
+}
+
+// returnTo follows a rollback, which proves nothing: its release is accepted again only if it was then, or is from before the ledger.
 func (l ledger) returnTo(release string) {
-	if result := l.of(release).Result; result == spec.ResultPassed || result == "" && l.PinnedDigest != release {
+	if v := l.of(release); v.Result == spec.ResultPassed && !v.CameBackUnproved || v.Result == "" && l.PinnedDigest != release {
 		l.AcceptedDigest = release
 	}
 	l.PinnedDigest, l.PinnedShapeDigest, l.PinMayBeUnsettled, l.Unsettled = release, "", false, nil

@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -30,17 +31,9 @@ func (l ledger) recallFreeze(latest *spec.Rollout, past history) {
 		return
 	}
 	past = append(history{*latest}, past...)
-	beforeFreeze := ""
-	for _, r := range past {
-		if leftUnfrozen(r) {
-			beforeFreeze = r.ReleaseDigest
-			break
-		}
-		// A freeze accepts nothing, so this shows a rollback even if its own item is lost.
-		wasAccepted := wentBackToAFreeze(r) || r.Outcome == spec.Frozen && r.ReleaseDigest == l.AcceptedDigest
-		if wasAccepted && r.ReleaseDigest != "" && !past.passed(r.ReleaseDigest) {
-			l.distrust(r, past)
-		}
+	freeze, beforeFreeze := past.sinceUnfrozen()
+	for _, r := range freeze {
+		l.reconsider(r, past, beforeFreeze)
 	}
 	release := latest.ReleaseDigest
 	switch {
@@ -61,11 +54,40 @@ func (l ledger) recallFreeze(latest *spec.Rollout, past history) {
 	}
 }
 
+// reconsider takes back what a rollout during a freeze may have left on the record.
+func (l ledger) reconsider(r spec.Rollout, past history, beforeFreeze string) {
+	release := r.ReleaseDigest
+	// A freeze accepts nothing, so the second shows a rollback even if its own item is lost.
+	wasAccepted := wentBackToAFreeze(r) || r.Outcome == spec.Frozen && release == l.AcceptedDigest
+	switch {
+	case release == "":
+	case !past.passed(release):
+		if wasAccepted || r.Outcome == spec.Frozen && past.failed(release) {
+			l.distrust(r, past)
+		}
+	case wasAccepted && release != cmp.Or(beforeFreeze, release):
+		// Another has passed since. Its instances stay a baseline.
+		l.revoke(release, r.StartedAt)
+	}
+}
+
 // distrust counts a rollout's release as unproved, and its instances as no baseline.
 func (l ledger) distrust(r spec.Rollout, past history) {
 	l.revoke(r.ReleaseDigest, r.StartedAt)
 	l.doubt(r.ReleaseDigest, r.StartedAt)
 	l.amend(r.ReleaseDigest, func(v *spec.Verdict) { v.FailedAs = withTemplates(past.ownVersions(r.ReleaseDigest), v.FailedAs) })
+}
+
+// sinceUnfrozen returns the rollouts since the stack was last left unfrozen, and the release that it had then.
+func (h history) sinceUnfrozen() (history, string) {
+	if at := slices.IndexFunc(h, leftUnfrozen); at >= 0 {
+		return h[:at], h[at].ReleaseDigest
+	}
+	return h, ""
+}
+
+func (h history) failed(release string) bool {
+	return slices.ContainsFunc(h, func(r spec.Rollout) bool { return r.ReleaseDigest == release && r.Outcome == spec.Failed })
 }
 
 // ownVersions are those that the release ran as, less any that it shares, as through a trigger, with one that has passed.

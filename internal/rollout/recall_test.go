@@ -195,3 +195,23 @@ func TestTheReleaseBeforeAFreezeIsAcceptedAgainIfItPassed(t *testing.T) {
 		}
 	}
 }
+
+func TestAReleaseThatWasFrozenBackInIsJudgedByItsPast(t *testing.T) {
+	created, froze, back := ended(spec.Created, "1", false), ended(spec.Frozen, "2", true), ended(spec.RolledBack, "2", true)
+	passed, failed, undone := ended(spec.Replaced, "2", false), ended(spec.Failed, "2", false), ended(spec.RolledBack, "1", false)
+	for name, test := range map[string]struct {
+		accepted string
+		past     history
+		blamed   bool
+	}{
+		"another has passed since": {"2", history{froze, back, froze, ended(spec.Replaced, "1", false), passed}, false},
+		"it had failed":            {"1", history{froze, undone, failed, created}, true},
+		"another had failed":       {"1", history{froze, undone, ended(spec.Failed, "3", false), created}, false},
+		"it has only failed":       {"1", history{ended(spec.Frozen, "3", true), failed, created}, false},
+	} {
+		known := knowing(test.accepted, "")
+		if known.recallFreeze(&test.past[0], test.past); !known.accepted("1") || known.ranOnlyFailures(version("2")) != test.blamed {
+			t.Errorf("%s: it recalls %+v", name, known.Record)
+		}
+	}
+}

@@ -108,6 +108,7 @@ func planRelease(t *tick) {
 		t.note("frozen: %s left stale", spec.Count(t.Stale, "instance"))
 		noteLeftovers(t)
 		known.reshape(r.ReleaseDigest, t.group.Target, t.now)
+		blameVersions(t)
 		known.noteFreeze()
 		known.name(r.ReleaseDigest, r.Options.Release)
 		pin(t)

@@ -31,6 +31,10 @@ func (rollback) succeed(t *tick) {
 			t.note("%s from before the deploy stopped serving, and EC2 health checks will not replace that: %s", spec.Count(len(dead), "instance"), dead)
 		}
 	}
+	showsPlan := t.group != nil && fleet.Digest(t.group.Target) == r.TargetDigest
+	if showsPlan {
+		t.ledger().renumber(r.ReleaseDigest, t.group.Target.Templates())
+	}
 	// A rollback that stays on the failed release, or never saw the group, leaves the failure standing. So does a lookout that was cut short.
 	reshaped := left == "" && r.TargetDigest != record.Change.TargetDigest && t.ledger().accepted(r.ReleaseDigest)
 	pastThePin := left == "" && record.PinMayBeUnsettled && showsTheRequest(t) &&
@@ -44,7 +48,7 @@ func (rollback) succeed(t *tick) {
 		}
 		frozen := returnsToAFreeze(record)
 		t.ledger().returnTo(r.ReleaseDigest)
-		if t.group != nil && fleet.Digest(t.group.Target) == r.TargetDigest {
+		if showsPlan {
 			record.PinnedShapeDigest, record.PinIsFrozen = shapeOf(t.group.Target), frozen
 			if reshaped && r.ReleaseDigest == record.Change.ReleaseDigest || pastThePin {
 				t.ledger().returnToShape(r.ReleaseDigest, t.group.Target)

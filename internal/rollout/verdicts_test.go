@@ -42,6 +42,12 @@ func TestAFailureCountsAgainstTheAcceptedReleaseOnlyOnceTheStackHasLeftIt(t *tes
 }
 
 func TestARollbackProvesNothing(t *testing.T) {
+	pinnedBeside := func(accepted string) ledger {
+		known := knowing(accepted, "b", verdictOn("a", spec.ResultPassed))
+		known.notePin("a")
+		known.AcceptedDigest = "b"
+		return known
+	}
 	for name, test := range map[string]struct {
 		ledger
 		accepted bool
@@ -50,6 +56,8 @@ func TestARollbackProvesNothing(t *testing.T) {
 		"it is from before the ledger": {knowing("b", "b"), true},
 		"it was never tested":          {knowing("b", "b", verdictOn("a", spec.ResultUntested)), false},
 		"it was only ever pinned":      {knowing("b", "a"), false},
+		"it was pinned as accepted":    {pinnedBeside("a"), true},
+		"it came back unproved":        {pinnedBeside("c"), false},
 	} {
 		if test.returnTo("a"); (test.AcceptedDigest == "a") != test.accepted || test.PinnedDigest != "a" {
 			t.Errorf("%s: %s is accepted, and %s pinned", name, test.AcceptedDigest, test.PinnedDigest)
@@ -67,5 +75,18 @@ func TestFastReturnReachesOnlyPassesThatRanAndStand(t *testing.T) {
 	}
 	if !slices.Equal(got, []string{"newer", "older"}) {
 		t.Errorf("got %q", got)
+	}
+}
+
+func TestARollbackRenumbersOnlyWhatIsBlamed(t *testing.T) {
+	blamed := verdictOn("blamed", spec.ResultFailed)
+	blamed.FailedAs = []spec.Template{version("2")}
+	known := knowing("", "", blamed, verdictOn("shares a version", spec.ResultFailed))
+	known.renumber("blamed", []spec.Template{version("4")})
+	known.renumber("shares a version", []spec.Template{version("5")})
+	for number, want := range map[string]bool{"2": true, "4": true, "5": false} {
+		if known.ranOnlyFailures(version(number)) != want {
+			t.Errorf("version %s is blamed: %t", number, !want)
+		}
 	}
 }

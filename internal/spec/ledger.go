@@ -14,8 +14,10 @@ type Verdict struct {
 	ShapeDigest string     `json:"Shape,omitempty"`
 	// DataDigest is its launch data, without triggers. A freeze does not set it.
 	DataDigest string `json:"Data,omitempty"`
-	// FailedAs are the versions that it ran as in the deploys that it failed, until one succeeds.
+	// FailedAs are the versions that it ran as in the deploys that it failed and since, until a deploy with it succeeds.
 	FailedAs []Template `json:",omitempty"`
+	// CameBackUnproved means that it was last frozen in or spared its proof, after another release had passed.
+	CameBackUnproved bool `json:",omitempty"`
 	// WaivedShapeDigest is other types or subnets on which it has gone out, and was spared their proof.
 	WaivedShapeDigest string `json:"WaivedShape,omitempty"`
 	// EmptyShapeDigest is the types and subnets of a group that was created with it, and with no instance.

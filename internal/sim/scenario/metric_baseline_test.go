@@ -50,6 +50,29 @@ func TestReleaseThatFailedAMetricGateIsNoBaselineForTheNext(t *testing.T) {
 	}
 }
 
+// The freeze gives the failed release a version that it never failed as, and a rollback may give it another.
+func TestFailedReleaseThatIsFrozenInIsNoBaseline(t *testing.T) {
+	skipIfShort(t)
+	app, frozen := measuredWeb(), frozenMeasuredWeb()
+	for name, between := range map[string]func(*story){
+		"at once":          func(*story) {},
+		"after a rollback": func(s *story) { s.rolledBack(s.deploy(app, broken), spec.CodeUnhealthy) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			tell(t, func(s *story) {
+				s.create(app, 4)
+				s.rolledBack(s.deploy(app, slow), spec.CodeGateFailed)
+				s.green(s.deploy(frozen, slow))
+				between(s)
+				s.turnOver()
+				s.rolledBack(s.deploy(app, justAsSlow), spec.CodeInconclusive)
+				s.must(s.Order(sim.Administrator, s.group().Name, spec.VerbExpedite))
+				s.green(s.deploy(app, "v4"))
+			})
+		})
+	}
+}
+
 // triggeredWeb has a trigger outside its launch template, a check and a metric gate.
 func triggeredWeb(config string, freeze bool) fixture.App {
 	return fixture.Synth(func(s *fixture.Stack) {

@@ -10,6 +10,7 @@ import (
 	cfn "github.com/asgrefresh/asgrefresh/internal/sim/localcloud/cloudformation"
 	"github.com/asgrefresh/asgrefresh/internal/sim/localcloud/cloudwatch"
 	"github.com/asgrefresh/asgrefresh/internal/sim/localcloud/ec2"
+	"github.com/asgrefresh/asgrefresh/internal/sim/localcloud/sim"
 	"github.com/asgrefresh/asgrefresh/internal/sim/scenario"
 	"github.com/asgrefresh/asgrefresh/internal/spec"
 )
@@ -199,4 +200,33 @@ func TestFreezeAndAnEmptyGroupClearNoFailure(t *testing.T) {
 		s.RunFor(10 * time.Minute)
 		s.rolledBack(s.deploy(live, broken), spec.CodeUnproved)
 	})
+}
+
+func TestRollbackDoesNotAcceptAnEarlierReleaseThatCameBackUnproved(t *testing.T) {
+	skipIfShort(t)
+	live, frozen := twoGates(false), twoGates(true)
+	for name, comeBack := range map[string]func(*story){
+		"frozen": func(s *story) {
+			s.green(s.deploy(frozen, "v1"))
+			s.turnOver()
+		},
+		"expedited": func(s *story) {
+			s.must(s.Order(sim.Administrator, s.group().Name, spec.VerbExpedite))
+			s.green(s.deploy(live, "v1"))
+			s.green(s.deploy(frozen, "v1"))
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			tellOnce(t, func(s *story) {
+				s.create(live, 4)
+				s.green(s.deploy(live, "v2"))
+				comeBack(s)
+				s.checkAnswers("smoke", gate.Answer{Verdict: gate.Fail}, nil)
+				s.rolledBack(s.deploy(live, "v3"), spec.CodeGateFailed)
+				s.rolledBack(s.deploy(live, "v1"), spec.CodeGateFailed)
+				s.checkAnswers("smoke", gate.Answer{Verdict: gate.Pass}, nil)
+				s.green(s.deploy(live, "v1"))
+			})
+		})
+	}
 }

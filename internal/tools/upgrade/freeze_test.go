@@ -14,6 +14,8 @@ import (
 	"github.com/asgrefresh/asgrefresh/internal/spec"
 )
 
+const slower = " # localcloud: worse=CPUUtilization:60"
+
 // missingAlarm fails a release before it has replaced anything.
 var missingAlarm = option("Alarms", []string{"missing"})
 
@@ -57,7 +59,6 @@ func (a *account) deployFalselyGreen(body template) {
 // The released handler accepts whatever it rolls back to, and drops what today's has noted against a thaw.
 func TestReleaseWhoseThawTheReleasedHandlerRolledBackIsNoBaseline(t *testing.T) {
 	needReleasedHandler(t)
-	const slower = " # localcloud: worse=CPUUtilization:60"
 	slow, frozen := running("v2"+slower), option("Freeze", true)
 	for name, failThaw := range map[string]func(*account){
 		"the thaw is the upgrade": func(a *account) { a.deploy(a.current(slow), cfn.UpdateRollbackComplete) },
@@ -182,6 +183,35 @@ func TestProvenReleaseThatIsFrozenBackInNeedsNoGates(t *testing.T) {
 	a.decide = reject
 	a.deploy(a.current(), cfn.UpdateComplete)
 	a.expectOnly("v1")
+}
+
+func TestEarlierReleaseThatTheReleasedHandlerWentBackToMustPassAgain(t *testing.T) {
+	needReleasedHandler(t)
+	frozen := option("Freeze", true)
+	a := deployedByTheRelease(t, "canary", sim.Readings{})
+	a.deploy(a.released(running("v2")), cfn.UpdateComplete)
+	a.deploy(a.released(frozen), cfn.UpdateComplete)
+	a.turnOver()
+	a.deploy(a.released(running("v3"), missingAlarm), cfn.UpdateRollbackComplete)
+	a.deployFalselyGreen(a.released(frozen, option("Release", "again")))
+	a.decide = reject
+	if reason := a.deploy(a.current(), cfn.UpdateRollbackComplete).Reason; !strings.Contains(reason, string(spec.CodeRejected)) {
+		a.Errorf("the thaw failed with %q", reason)
+	}
+}
+
+func TestReleaseThatFailedUnderTheReleasedHandlerAndWasFrozenInIsNoBaseline(t *testing.T) {
+	needReleasedHandler(t)
+	slow := running("v2" + slower)
+	a := deployedByTheRelease(t, "canary", sim.Readings{})
+	a.decide = reject
+	a.deploy(a.released(slow), cfn.UpdateRollbackComplete)
+	a.deploy(a.released(slow, option("Freeze", true)), cfn.UpdateComplete)
+	a.turnOver()
+	a.decide = approve
+	if reason := a.deploy(a.current(running("v3"+slower)), cfn.UpdateRollbackComplete).Reason; !strings.Contains(reason, string(spec.CodeInconclusive)) {
+		a.Errorf("a release that is just as slow failed with %q", reason)
+	}
 }
 
 func TestDamagedHistoryDoesNotBlockAThaw(t *testing.T) {

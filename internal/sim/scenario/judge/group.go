@@ -36,6 +36,8 @@ type group struct {
 	createdOn string
 	// failed and succeeded are the attempts of all changes, by their answer. A freeze is no success.
 	failed, succeeded []*attempt
+	// repinned are the freezes of a release that had failed, and the rollbacks to one.
+	repinned []*attempt
 	disproved         map[release]bool
 	passes            []pass
 	compared          map[comparison]bool
@@ -230,6 +232,9 @@ func (g *group) answered(leg *Leg) {
 			}
 			g.rollback.answered(leg, g.judge.now())
 		}
+		if leg.Type == cloudformation.Update && g.disproved[g.judge.content.releaseOf(leg.Spec)] {
+			g.repinned = append(g.repinned, &attempt{leg: leg, release: g.judge.content.releaseOf(leg.Spec)})
+		}
 		return
 	}
 	a := g.running()
@@ -242,6 +247,8 @@ func (g *group) answered(leg *Leg) {
 		}
 		if a.green = true; !bool(a.options().Freeze) || !a.needsProof {
 			g.succeeded = append(g.succeeded, a)
+		} else if g.disproved[a.release] {
+			g.repinned = append(g.repinned, a)
 		}
 		a.settleDoubt()
 		g.look()

@@ -136,7 +136,7 @@ func (l ledger) ranOnlyFailures(version spec.Template) bool {
 		!slices.ContainsFunc(l.Releases, func(v spec.Verdict) bool { return !failed(v) && fleet.Pins(v.Templates, version) })
 }
 
-// renumber follows a rollback to a release that is blamed, which may get new version numbers.
+// renumber keeps the blame on a release that a freeze or a rollback pins under new version numbers.
 func (l ledger) renumber(release string, versions []spec.Template) {
 	l.amend(release, func(v *spec.Verdict) {
 		if len(v.FailedAs) > 0 {

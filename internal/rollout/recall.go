@@ -2,8 +2,8 @@ package rollout
 
 import (
 	"cmp"
+	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/asgrefresh/asgrefresh/internal/fleet"
 	"github.com/asgrefresh/asgrefresh/internal/spec"
@@ -57,7 +57,7 @@ func (l ledger) recallFreeze(latest *spec.Rollout, past history) {
 // reconsider takes back what a rollout during a freeze may have left on the record.
 func (l ledger) reconsider(r spec.Rollout, past history, beforeFreeze string) {
 	release := r.ReleaseDigest
-	// A freeze accepts nothing, so the second shows a rollback even if its own item is lost.
+	// The second stands in for a rollback whose own item is lost.
 	wasAccepted := wentBackToAFreeze(r) || r.Outcome == spec.Frozen && release == l.AcceptedDigest
 	switch {
 	case release == "":
@@ -71,11 +71,11 @@ func (l ledger) reconsider(r spec.Rollout, past history, beforeFreeze string) {
 	}
 }
 
-// distrust counts a rollout's release as unproved, and its instances as no baseline.
+// distrust counts a rollout's release as unproved.
 func (l ledger) distrust(r spec.Rollout, past history) {
 	l.revoke(r.ReleaseDigest, r.StartedAt)
 	l.doubt(r.ReleaseDigest, r.StartedAt)
-	l.amend(r.ReleaseDigest, func(v *spec.Verdict) { v.FailedAs = withTemplates(past.ownVersions(r.ReleaseDigest), v.FailedAs) })
+	l.amend(r.ReleaseDigest, func(v *spec.Verdict) { v.FailedAs = withTemplates(past.unprovedVersions(r.ReleaseDigest), v.FailedAs) })
 }
 
 // sinceUnfrozen returns the rollouts since the stack was last left unfrozen, and the release that it had then.
@@ -87,11 +87,11 @@ func (h history) sinceUnfrozen() (history, string) {
 }
 
 func (h history) failed(release string) bool {
-	return slices.ContainsFunc(h, func(r spec.Rollout) bool { return r.ReleaseDigest == release && r.Outcome == spec.Failed })
+	return slices.ContainsFunc(h, func(r spec.Rollout) bool { return r.ReleaseDigest == release && disproved(r) })
 }
 
-// ownVersions are those that the release ran as, less any that it shares, as through a trigger, with one that has passed.
-func (h history) ownVersions(release string) (versions []spec.Template) {
+// unprovedVersions are those that the release ran as, less any that a pass stands behind: its own, or through a trigger another's.
+func (h history) unprovedVersions(release string) (versions []spec.Template) {
 	for _, r := range h {
 		if r.ReleaseDigest == release && !r.ByDelete {
 			versions = withTemplates(versions, r.Launch.Templates)
@@ -99,7 +99,7 @@ func (h history) ownVersions(release string) (versions []spec.Template) {
 	}
 	return slices.DeleteFunc(versions, func(version spec.Template) bool {
 		return slices.ContainsFunc(h, func(r spec.Rollout) bool {
-			return r.ReleaseDigest != release && !r.ByDelete && fleet.Pins(r.Launch.Templates, version) && h.passed(r.ReleaseDigest)
+			return !r.ByDelete && fleet.Pins(r.Launch.Templates, version) && h.passed(r.ReleaseDigest)
 		})
 	})
 }
@@ -117,18 +117,25 @@ func (h history) passed(release string) bool {
 			wentOutUnproved = true
 		case r.Outcome == spec.Unchanged, r.Outcome == spec.RolledBack:
 			passed = passed || !wentOutUnproved
-		case r.Kind != spec.Rollback:
+		case disproved(r):
 			passed = false
 		}
 	}
 	return passed
 }
 
-// wasTested reads the notes too, since they are all that the first release's handler keeps of a waiver when it archives a rollout.
+// disproved is for a failure on an instance, or by an alarm or a gate.
+func disproved(r spec.Rollout) bool {
+	return r.Kind != spec.Rollback && r.Failure != nil && slices.Contains([]spec.Code{
+		spec.CodeLaunchFailed, spec.CodeUnhealthy, spec.CodeAbandoned, spec.CodeAnomalous, spec.CodeAlarm, spec.CodeGateFailed, spec.CodeRejected,
+	}, r.Failure.Code)
+}
+
+// unprovedNote matches all that the first release's handler keeps of Waived and UntestedFrom when it archives a rollout.
+var unprovedNote = regexp.MustCompile(`^untested: (expedited|promoted|gate)|nothing was tested`)
+
 func wasTested(r spec.Rollout) bool {
-	return !r.Waived && r.UntestedFrom == 0 && !slices.ContainsFunc(r.Notes, func(note string) bool {
-		return strings.HasPrefix(note, "untested: ") || strings.Contains(note, "nothing was tested")
-	})
+	return !r.Waived && r.UntestedFrom == 0 && !slices.ContainsFunc(r.Notes, unprovedNote.MatchString)
 }
 
 // A Delete carries the abandoned template's options, so its rollback tells neither of these.

@@ -63,8 +63,12 @@ func ended(outcome spec.Outcome, release string, freeze spec.Flag) spec.Rollout 
 		Kind: spec.Release, Outcome: outcome, ReleaseDigest: release,
 		Options: spec.Options{Freeze: freeze}, Launch: spec.Launch{Templates: []spec.Template{version(release)}},
 	}
-	if outcome == spec.RolledBack {
+	switch outcome {
+	case spec.RolledBack:
 		r.Kind = spec.Rollback
+	case spec.Failed:
+		r.Failure = &spec.Failure{Code: spec.CodeGateFailed}
+	default:
 	}
 	return r
 }
@@ -79,9 +83,11 @@ func TestAnEarlierRollbackToAFreezeVouchesForNothing(t *testing.T) {
 	expedited.Waived, empty.UntestedFrom = true, 1
 	archived, archivedEmpty, noted := passed, passed, passed
 	noteWaiver(&archived, "expedited")
-	archivedEmpty.Notes, noted.Notes = []string{"the group has no capacity, so nothing was tested"}, []string{"skipped 1 stale instance"}
+	archivedEmpty.Notes, noted.Notes = []string{"the group has no capacity, so nothing was tested"}, []string{"untested: alarm errors is in INSUFFICIENT_DATA"}
 	ownFailure, unfrozenBack, failedBack := ended(spec.Failed, "2", false), ended(spec.RolledBack, "2", false), ended(spec.Failed, "2", false)
 	failedBack.Kind = spec.Rollback
+	refused := ownFailure
+	refused.Failure = &spec.Failure{Code: spec.CodeAlarmMissing}
 	for name, test := range map[string]struct {
 		history []spec.Rollout
 		trusted bool
@@ -102,6 +108,7 @@ func TestAnEarlierRollbackToAFreezeVouchesForNothing(t *testing.T) {
 		"the freeze's item is lost":        {[]spec.Rollout{same, back, failed, created}, false, "2"},
 		"it has failed since it passed":    {[]spec.Rollout{same, back, ownFailure, froze, passed}, false, "2"},
 		"only a change of subnets failed":  {[]spec.Rollout{another, back, unfrozenBack, ownFailure, passed}, true, "3"},
+		"it was only refused":              {[]spec.Rollout{another, back, refused, passed}, true, "3"},
 		"only a rollback to it failed":     {[]spec.Rollout{another, back, failedBack, passed}, true, "3"},
 		"its pass has another note":        {[]spec.Rollout{another, back, noted, froze}, true, "3"},
 		"it was created, and frozen later": {[]spec.Rollout{froze, back, failed, froze, another, ended(spec.Created, "2", false)}, true, "2"},

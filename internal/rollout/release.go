@@ -115,12 +115,6 @@ func (release) failed(t *tick) {
 	case spec.CodeOutOfLegs:
 		t.record.Change.Resume = resumeOf(r)
 	}
-	blameVersions(t)
-}
-
-// blameVersions keeps the instances of a release that has failed out of every baseline.
-func blameVersions(t *tick) {
-	r := t.rollout
 	t.ledger().amend(r.ReleaseDigest, func(v *spec.Verdict) {
 		if v.Result == spec.ResultFailed && !t.record.Change.KeepsVersion {
 			v.FailedAs = withTemplates(slices.Clone(v.FailedAs), slices.Concat(t.record.Change.EqualTemplates, r.Launch.Templates))

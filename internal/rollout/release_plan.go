@@ -108,7 +108,9 @@ func planRelease(t *tick) {
 		t.note("frozen: %s left stale", spec.Count(t.Stale, "instance"))
 		noteLeftovers(t)
 		known.reshape(r.ReleaseDigest, t.group.Target, t.now)
-		blameVersions(t)
+		if !change.KeepsVersion {
+			known.renumber(r.ReleaseDigest, r.Launch.Templates)
+		}
 		known.noteFreeze()
 		known.name(r.ReleaseDigest, r.Options.Release)
 		pin(t)

@@ -118,7 +118,7 @@ func (t *tick) waitFor(format string, args ...any) {
 // maxNotes keeps notes within an answer.
 const maxNotes = 12
 
-// noteWaiver ignores maxNotes, since no number of other notes may crowd this one out.
+// noteWaiver ignores maxNotes, since no number of other notes may crowd this one out. unprovedNote must match it.
 func noteWaiver(r *spec.Rollout, why string) {
 	r.Notes = append(r.Notes, spec.Plain("untested: "+why, 400))
 }

@@ -360,3 +360,18 @@ func TestReleaseWhoseThawAlsoDroppedASubnetIsNoBaseline(t *testing.T) {
 		s.mentions(s.deploy(first, justAsSlow).Reason, "gate cpu")
 	})
 }
+
+func TestFailedReleaseThatWasThenExpeditedStaysABaselineWhenFrozen(t *testing.T) {
+	skipIfShort(t)
+	app, frozen := measuredWeb(), frozenMeasuredWeb()
+	tell(t, func(s *story) {
+		s.create(app, 4)
+		s.rolledBack(s.deploy(app, slow), spec.CodeGateFailed)
+		s.must(s.Order(sim.Administrator, s.group().Name, spec.VerbExpedite))
+		s.green(s.deploy(app, slow))
+		s.green(s.deploy(frozen, slow))
+		s.rolledBack(s.deploy(app, broken), spec.CodeUnhealthy)
+		s.turnOver()
+		s.green(s.deploy(app, "v3"))
+	})
+}

@@ -223,3 +223,21 @@ func TestDamagedHistoryDoesNotBlockAThaw(t *testing.T) {
 	a.deploy(a.current(running("v2")), cfn.UpdateComplete)
 	a.expectOnly("v2")
 }
+
+func TestProvenInstancesStayABaselineThroughARefusedDeploy(t *testing.T) {
+	needReleasedHandler(t)
+	frozen := option("Freeze", true)
+	bothWays(t, "it was rolled back to", "canary", func(a *account) {
+		a.deploy(a.released(frozen), cfn.UpdateComplete)
+		a.deploy(a.released(running("v3"), missingAlarm), cfn.UpdateRollbackComplete)
+		a.deploy(a.current(running("v3")), cfn.UpdateComplete)
+	})
+	bothWays(t, "it was itself refused", "canary", func(a *account) {
+		a.deploy(a.released(running("v2"), frozen), cfn.UpdateComplete)
+		a.instances()[0].Interrupt()
+		a.RunFor(comeUpTime)
+		a.deploy(a.released(missingAlarm), cfn.UpdateRollbackComplete)
+		a.deploy(a.released(frozen), cfn.UpdateComplete)
+		a.deploy(a.current(running("v3")), cfn.UpdateComplete)
+	})
+}

@@ -55,8 +55,10 @@ func (g *group) isBaseline(instance *autoscaling.Instance) bool {
 	passed := slices.ContainsFunc(g.change.attempts, func(a *attempt) bool {
 		return a.green && g.judge.content.fits(instance, a.leg.Spec.Launch)
 	})
-	disproved := slices.ContainsFunc(slices.Concat(g.failed, g.repinned), func(a *attempt) bool { return g.disproved[a.release] && a.pinned(instance) }) &&
-		!slices.ContainsFunc(g.succeeded, func(a *attempt) bool { return a.pinned(instance) })
+	blames := func(a *attempt) bool { return g.disproved[a.release] && a.pinned(instance) }
+	disproved := slices.ContainsFunc(g.failed, blames) && !slices.ContainsFunc(g.succeeded, func(a *attempt) bool { return a.pinned(instance) }) ||
+		slices.ContainsFunc(g.repinned, blames) &&
+			!slices.ContainsFunc(g.succeeded, func(a *attempt) bool { return g.judge.content.launchedAs(instance, a.leg.Spec.Launch.Templates) })
 	return g.stale(instance) && !disproved && (g.change.repinnedAt.IsZero() || instance.Launched.At.Before(g.change.repinnedAt) || passed)
 }
 

@@ -136,13 +136,24 @@ func (l ledger) ranOnlyFailures(version spec.Template) bool {
 		!slices.ContainsFunc(l.Releases, func(v spec.Verdict) bool { return !failed(v) && fleet.Pins(v.Templates, version) })
 }
 
-// renumber keeps the blame on a release that a freeze or a rollback pins under new version numbers.
+// blameVersions keeps their instances out of every baseline.
+func (l ledger) blameVersions(release string, versions []spec.Template) {
+	l.amend(release, func(v *spec.Verdict) { v.FailedAs = withTemplates(slices.Clone(v.FailedAs), versions) })
+}
+
+// renumber keeps the blame on a release that is pinned under new version numbers.
 func (l ledger) renumber(release string, versions []spec.Template) {
-	l.amend(release, func(v *spec.Verdict) {
-		if len(v.FailedAs) > 0 {
-			v.FailedAs = withTemplates(slices.Clone(v.FailedAs), versions)
-		}
-	})
+	if len(l.of(release).FailedAs) > 0 {
+		l.blameVersions(release, versions)
+	}
+}
+
+// blameFreeze is for a freeze that brings a failed release in. One that the stack has already stays as it was judged.
+func (l ledger) blameFreeze(release string, versions []spec.Template) {
+	if l.of(release).Result == spec.ResultFailed && release != l.PinnedDigest {
+		l.blameVersions(release, versions)
+	}
+	l.renumber(release, versions)
 }
 
 // noteFreeze keeps the release that a freeze goes over, unless that was itself only frozen.

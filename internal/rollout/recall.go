@@ -75,7 +75,7 @@ func (l ledger) reconsider(r spec.Rollout, past history, beforeFreeze string) {
 func (l ledger) distrust(r spec.Rollout, past history) {
 	l.revoke(r.ReleaseDigest, r.StartedAt)
 	l.doubt(r.ReleaseDigest, r.StartedAt)
-	l.amend(r.ReleaseDigest, func(v *spec.Verdict) { v.FailedAs = withTemplates(past.unprovedVersions(r.ReleaseDigest), v.FailedAs) })
+	l.blameVersions(r.ReleaseDigest, past.unprovedVersions(r.ReleaseDigest))
 }
 
 // sinceUnfrozen returns the rollouts since the stack was last left unfrozen, and the release that it had then.
@@ -124,11 +124,15 @@ func (h history) passed(release string) bool {
 	return passed
 }
 
-// disproved is for a failure on an instance, or by an alarm or a gate.
+// refusals say nothing of the release.
+var refusals = []spec.Code{
+	spec.CodeAlarmMissing, spec.CodeGatesNeedSkipMatching, spec.CodeCannotFit, spec.CodeInconclusive,
+	spec.CodeSuspended, spec.CodeProtected, spec.CodeStandby, spec.CodeConflict,
+}
+
+// disproved counts any other failure, since a rollout that has ended no longer tells whether an instance failed in it.
 func disproved(r spec.Rollout) bool {
-	return r.Kind != spec.Rollback && r.Failure != nil && slices.Contains([]spec.Code{
-		spec.CodeLaunchFailed, spec.CodeUnhealthy, spec.CodeAbandoned, spec.CodeAnomalous, spec.CodeAlarm, spec.CodeGateFailed, spec.CodeRejected,
-	}, r.Failure.Code)
+	return r.Kind != spec.Rollback && (r.Outcome == spec.Interrupted || r.Failure != nil && !slices.Contains(refusals, r.Failure.Code))
 }
 
 // unprovedNote matches all that the first release's handler keeps of Waived and UntestedFrom when it archives a rollout.

@@ -108,6 +108,7 @@ func TestAnEarlierRollbackToAFreezeVouchesForNothing(t *testing.T) {
 		"the freeze's item is lost":        {[]spec.Rollout{same, back, failed, created}, false, "2"},
 		"it has failed since it passed":    {[]spec.Rollout{same, back, ownFailure, froze, passed}, false, "2"},
 		"only a change of subnets failed":  {[]spec.Rollout{another, back, unfrozenBack, ownFailure, passed}, true, "3"},
+		"its thaw was interrupted":         {[]spec.Rollout{same, back, ended(spec.Interrupted, "2", false), froze, passed}, false, "2"},
 		"it was only refused":              {[]spec.Rollout{another, back, refused, passed}, true, "3"},
 		"only a rollback to it failed":     {[]spec.Rollout{another, back, failedBack, passed}, true, "3"},
 		"its pass has another note":        {[]spec.Rollout{another, back, noted, froze}, true, "3"},

@@ -115,11 +115,9 @@ func (release) failed(t *tick) {
 	case spec.CodeOutOfLegs:
 		t.record.Change.Resume = resumeOf(r)
 	}
-	t.ledger().amend(r.ReleaseDigest, func(v *spec.Verdict) {
-		if v.Result == spec.ResultFailed && !t.record.Change.KeepsVersion {
-			v.FailedAs = withTemplates(slices.Clone(v.FailedAs), slices.Concat(t.record.Change.EqualTemplates, r.Launch.Templates))
-		}
-	})
+	if change := t.record.Change; t.ledger().of(r.ReleaseDigest).Result == spec.ResultFailed && !change.KeepsVersion {
+		t.ledger().blameVersions(r.ReleaseDigest, slices.Concat(change.EqualTemplates, r.Launch.Templates))
+	}
 }
 
 func resumeOf(r *spec.Rollout) *spec.Resume {

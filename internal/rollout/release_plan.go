@@ -109,7 +109,7 @@ func planRelease(t *tick) {
 		noteLeftovers(t)
 		known.reshape(r.ReleaseDigest, t.group.Target, t.now)
 		if !change.KeepsVersion {
-			known.renumber(r.ReleaseDigest, r.Launch.Templates)
+			known.blameFreeze(r.ReleaseDigest, r.Launch.Templates)
 		}
 		known.noteFreeze()
 		known.name(r.ReleaseDigest, r.Options.Release)

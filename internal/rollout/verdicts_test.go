@@ -90,3 +90,21 @@ func TestARollbackRenumbersOnlyWhatIsBlamed(t *testing.T) {
 		}
 	}
 }
+
+func TestAFreezeBlamesAFailedReleaseUnlessTheStackHadItUnblamed(t *testing.T) {
+	blamed := verdictOn("a", spec.ResultUntested)
+	blamed.FailedAs = []spec.Template{version("2")}
+	for name, test := range map[string]struct {
+		ledger
+		want bool
+	}{
+		"it comes in":          {knowing("b", "b", verdictOn("a", spec.ResultFailed)), true},
+		"it never failed":      {knowing("b", "b", verdictOn("a", spec.ResultUntested)), false},
+		"it was expedited":     {knowing("b", "a", verdictOn("a", spec.ResultFailed)), false},
+		"it is blamed already": {knowing("b", "a", blamed), true},
+	} {
+		if test.blameFreeze("a", []spec.Template{version("4")}); test.ranOnlyFailures(version("4")) != test.want {
+			t.Errorf("%s: it knows %+v", name, test.of("a"))
+		}
+	}
+}

@@ -14,7 +14,7 @@ type Verdict struct {
 	ShapeDigest string     `json:"Shape,omitempty"`
 	// DataDigest is its launch data, without triggers. A freeze does not set it.
 	DataDigest string `json:"Data,omitempty"`
-	// FailedAs are the versions that it ran as in the deploys that it failed and since, until a deploy with it succeeds.
+	// FailedAs are the versions that it ran as in the deploys that it failed and in later freezes and rollbacks, until a rollout of it succeeds.
 	FailedAs []Template `json:",omitempty"`
 	// CameBackUnproved means that it was last frozen in or spared its proof, after another release had passed.
 	CameBackUnproved bool `json:",omitempty"`

@@ -241,3 +241,18 @@ func TestProvenInstancesStayABaselineThroughARefusedDeploy(t *testing.T) {
 		a.deploy(a.current(running("v3")), cfn.UpdateComplete)
 	})
 }
+
+func TestFreezeOfAReleaseWhoseExpeditedDeployWasUndoneIsNoBaseline(t *testing.T) {
+	needReleasedHandler(t)
+	slow := running("v2" + slower)
+	a := deployedByTheRelease(t, "canary", sim.Readings{})
+	a.deploy(a.current(), cfn.UpdateComplete)
+	a.deploy(a.current(slow), cfn.UpdateRollbackComplete)
+	must(t, a.Order(sim.Administrator, a.record().Group, spec.VerbExpedite))
+	a.deploy(a.failingLater(a.current(slow)), cfn.UpdateRollbackComplete)
+	a.deploy(a.current(slow, option("Freeze", true)), cfn.UpdateComplete)
+	a.turnOver()
+	if reason := a.deploy(a.current(running("v3"+slower)), cfn.UpdateRollbackComplete).Reason; !strings.Contains(reason, string(spec.CodeInconclusive)) {
+		a.Errorf("a release that is just as slow failed with %q", reason)
+	}
+}

@@ -272,14 +272,6 @@ func TestGuessedBlameDoesNotLeaveAFrozenReleaseAsTheBaseline(t *testing.T) {
 			s.growAndFailSmoke(13, app, "v1")
 			s.green(s.deploy(frozen, "v1"))
 		},
-		"the first release's handler goes back to a frozen revert": func(s *story) {
-			s.create(app, 5)
-			s.green(s.deploy(frozen, slow))
-			s.turnOver()
-			s.green(s.deploy(frozen, "v1"))
-			s.growAndFailSmoke(15, app, "v4")
-			s.dropLedger()
-		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			tellOnce(t, func(s *story) {
@@ -288,6 +280,21 @@ func TestGuessedBlameDoesNotLeaveAFrozenReleaseAsTheBaseline(t *testing.T) {
 			})
 		})
 	}
+}
+
+// The history shows that the revert has passed, so nothing has to be guessed.
+func TestFrozenRevertThatTheFirstHandlerWentBackToStaysABaseline(t *testing.T) {
+	skipIfShort(t)
+	app, frozen := triggeredWeb("a", false), triggeredWeb("a", true)
+	tellOnce(t, func(s *story) {
+		s.create(app, 5)
+		s.green(s.deploy(frozen, slow))
+		s.turnOver()
+		s.green(s.deploy(frozen, "v1"))
+		s.growAndFailSmoke(15, app, "v4")
+		s.dropLedger()
+		s.rolledBack(s.deploy(app, justAsSlow), spec.CodeGateFailed, "gate cpu")
+	})
 }
 
 func TestFreezeOfTheAcceptedReleaseKeepsItsBaseline(t *testing.T) {

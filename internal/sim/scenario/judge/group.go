@@ -37,10 +37,10 @@ type group struct {
 	// failed and succeeded are the attempts of all changes, by their answer. A freeze is no success.
 	failed, succeeded []*attempt
 	// repinned are the freezes of a release that had failed, and the rollbacks to one.
-	repinned []*attempt
-	disproved         map[release]bool
-	passes            []pass
-	compared          map[comparison]bool
+	repinned  []*attempt
+	disproved map[release]bool
+	passes    []pass
+	compared  map[comparison]bool
 	// expeditesNext is an order for a deploy that has yet to reach the rollout.
 	expeditesNext   *spec.Order
 	expediteGivenAt time.Time

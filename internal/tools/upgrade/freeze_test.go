@@ -56,6 +56,13 @@ func (a *account) deployFalselyGreen(body template) {
 	}
 }
 
+func (a *account) expectFailure(body template, code spec.Code) {
+	a.Helper()
+	if reason := a.deploy(body, cfn.UpdateRollbackComplete).Reason; !strings.Contains(reason, string(code)) {
+		a.Errorf("the deploy failed with %q, want %s", reason, code)
+	}
+}
+
 // The released handler accepts whatever it rolls back to, and drops what today's has noted against a thaw.
 func TestReleaseWhoseThawTheReleasedHandlerRolledBackIsNoBaseline(t *testing.T) {
 	needReleasedHandler(t)
@@ -93,9 +100,7 @@ func TestReleaseWhoseThawTheReleasedHandlerRolledBackIsNoBaseline(t *testing.T) 
 			a.decide = approve
 			// The released handler may answer the first try's rollback, and drop the ledger again.
 			for range 2 {
-				if reason := a.deploy(a.current(running("v3"+slower)), cfn.UpdateRollbackComplete).Reason; !strings.Contains(reason, string(spec.CodeInconclusive)) {
-					a.Errorf("a release that is just as slow failed with %q", reason)
-				}
+				a.expectFailure(a.current(running("v3"+slower)), spec.CodeInconclusive)
 			}
 			must(a.T, a.Order(sim.Administrator, a.record().Group, spec.VerbExpedite))
 			a.deploy(a.current(running("v1")), cfn.UpdateComplete)
@@ -126,9 +131,7 @@ func TestFrozenReleaseThatTheReleasedHandlerWentBackToMustPassItsGates(t *testin
 			test.next(a)
 			a.expectOnly("v2")
 			a.decide = reject
-			if reason := a.deploy(a.current(running("v2")), cfn.UpdateRollbackComplete).Reason; !strings.Contains(reason, string(test.code)) {
-				a.Errorf("the thaw failed with %q, want %s", reason, test.code)
-			}
+			a.expectFailure(a.current(running("v2")), test.code)
 		})
 	}
 }
@@ -157,9 +160,7 @@ func TestExpeditedThawThatTheReleasedHandlerUndidIsNoPass(t *testing.T) {
 	a.deploy(a.failingLater(a.current(running("v2"))), cfn.UpdateRollbackComplete)
 	a.deployFalselyGreen(a.released(running("v2"), frozen, option("Release", "again")))
 	a.decide = reject
-	if reason := a.deploy(a.current(running("v2")), cfn.UpdateRollbackComplete).Reason; !strings.Contains(reason, string(spec.CodeRejected)) {
-		a.Errorf("the thaw failed with %q", reason)
-	}
+	a.expectFailure(a.current(running("v2")), spec.CodeRejected)
 }
 
 func TestFrozenTriggerLeavesTheProvenInstancesABaseline(t *testing.T) {
@@ -195,9 +196,7 @@ func TestEarlierReleaseThatTheReleasedHandlerWentBackToMustPassAgain(t *testing.
 	a.deploy(a.released(running("v3"), missingAlarm), cfn.UpdateRollbackComplete)
 	a.deployFalselyGreen(a.released(frozen, option("Release", "again")))
 	a.decide = reject
-	if reason := a.deploy(a.current(), cfn.UpdateRollbackComplete).Reason; !strings.Contains(reason, string(spec.CodeRejected)) {
-		a.Errorf("the thaw failed with %q", reason)
-	}
+	a.expectFailure(a.current(), spec.CodeRejected)
 }
 
 func TestReleaseThatFailedUnderTheReleasedHandlerAndWasFrozenInIsNoBaseline(t *testing.T) {
@@ -209,9 +208,7 @@ func TestReleaseThatFailedUnderTheReleasedHandlerAndWasFrozenInIsNoBaseline(t *t
 	a.deploy(a.released(slow, option("Freeze", true)), cfn.UpdateComplete)
 	a.turnOver()
 	a.decide = approve
-	if reason := a.deploy(a.current(running("v3"+slower)), cfn.UpdateRollbackComplete).Reason; !strings.Contains(reason, string(spec.CodeInconclusive)) {
-		a.Errorf("a release that is just as slow failed with %q", reason)
-	}
+	a.expectFailure(a.current(running("v3"+slower)), spec.CodeInconclusive)
 }
 
 func TestDamagedHistoryDoesNotBlockAThaw(t *testing.T) {
@@ -252,7 +249,5 @@ func TestFreezeOfAReleaseWhoseExpeditedDeployWasUndoneIsNoBaseline(t *testing.T)
 	a.deploy(a.failingLater(a.current(slow)), cfn.UpdateRollbackComplete)
 	a.deploy(a.current(slow, option("Freeze", true)), cfn.UpdateComplete)
 	a.turnOver()
-	if reason := a.deploy(a.current(running("v3"+slower)), cfn.UpdateRollbackComplete).Reason; !strings.Contains(reason, string(spec.CodeInconclusive)) {
-		a.Errorf("a release that is just as slow failed with %q", reason)
-	}
+	a.expectFailure(a.current(running("v3"+slower)), spec.CodeInconclusive)
 }

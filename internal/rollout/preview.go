@@ -36,7 +36,7 @@ type Planned struct {
 func Preview(record spec.Record, proposal Proposal, seen fleet.Observation, now time.Time) Planned {
 	blind := rollsBlind(seen.Group, proposal.Options)
 	proposal.Options.Alarms, seen.Refreshes, record.Refresh = nil, nil, nil
-	ledger{&record}.recallFreeze(record.Rollout, proposal.History)
+	ledger{&record}.recall(record.Rollout, proposal.History)
 	record.Rollout = &spec.Rollout{
 		Kind: spec.Release, Phase: spec.Preparing, Options: proposal.Options, Adopting: proposal.Adopting,
 		// The deploy begins after everything that exists now.

@@ -10,11 +10,11 @@ import (
 )
 
 // The first release's handler keeps no ledger and no pin. It accepts whatever a rollback goes back to, even a release
-// that was only frozen, and drops the verdict on a thaw that it has undone. Only the group's rollouts tell.
+// that was only frozen, and drops the verdict on whatever it has undone. Only the group's rollouts tell.
 
-// NeedsHistory tells whether the record is in that doubt.
+// NeedsHistory tells whether the record may be that handler's, and has a past.
 func NeedsHistory(record *spec.Record) bool {
-	return record.PinnedDigest == "" && record.Rollout != nil && record.Rollout.Sequence > 1 && !leftUnfrozen(*record.Rollout)
+	return record.PinnedDigest == "" && record.Rollout != nil && record.Rollout.Sequence > 1
 }
 
 // NeedsHistory tells whether the request may begin a release on such a record.
@@ -25,12 +25,41 @@ func (s StackSeen) NeedsHistory(record *spec.Record) bool {
 // history is a group's rollouts, newest first. It may have gaps, so only what it shows to have passed is trusted.
 type history []spec.Rollout
 
-// recallFreeze fills in a record with no pin. The history may repeat the latest rollout.
-func (l ledger) recallFreeze(latest *spec.Rollout, past history) {
-	if l.PinnedDigest != "" || latest == nil || leftUnfrozen(*latest) {
+// recall fills in a record with no pin. The history may repeat the latest rollout.
+func (l ledger) recall(latest *spec.Rollout, past history) {
+	if l.PinnedDigest != "" || latest == nil {
 		return
 	}
 	past = append(history{*latest}, past...)
+	if !leftUnfrozen(*latest) {
+		l.recallFreeze(past)
+	}
+	l.recallFailures(past)
+}
+
+// verdictCodes are the failures that certainly were on an instance, or by an alarm or a gate.
+var verdictCodes = []spec.Code{
+	spec.CodeLaunchFailed, spec.CodeUnhealthy, spec.CodeAbandoned, spec.CodeAnomalous, spec.CodeAlarm, spec.CodeGateFailed, spec.CodeRejected,
+}
+
+// recallFailures notes the latest, as far as the ledger has room, so that a later freeze or an empty group does not clear them.
+func (l ledger) recallFailures(past history) {
+	var failures []spec.Verdict
+	for _, r := range past {
+		verdict := l.of(r.ReleaseDigest)
+		noted := slices.ContainsFunc(failures, func(v spec.Verdict) bool { return v.ReleaseDigest == r.ReleaseDigest })
+		if r.Kind != spec.Rollback && r.Failure != nil && slices.Contains(verdictCodes, r.Failure.Code) &&
+			verdict.Result == "" && !noted && len(failures)+len(l.Releases) < maxVerdicts && !past.passed(r.ReleaseDigest) {
+			verdict.Result, verdict.At = spec.ResultFailed, r.EndedAt
+			failures = append(failures, verdict)
+		}
+	}
+	slices.Reverse(failures)
+	l.Releases = append(failures, l.Releases...)
+}
+
+func (l ledger) recallFreeze(past history) {
+	latest := past[0]
 	freeze, beforeFreeze := past.sinceUnfrozen()
 	for _, r := range freeze {
 		l.reconsider(r, past, beforeFreeze)
@@ -39,8 +68,8 @@ func (l ledger) recallFreeze(latest *spec.Rollout, past history) {
 	switch {
 	case release == "":
 		return
-	case wentBackToAFreeze(*latest), latest.Outcome == spec.Frozen && l.Change.Open && !l.accepted(release):
-		l.distrust(*latest, past)
+	case wentBackToAFreeze(latest), latest.Outcome == spec.Frozen && l.Change.Open && !l.accepted(release):
+		l.distrust(latest, past)
 	case latest.Outcome == spec.Frozen, latest.Outcome == spec.Unchanged && !l.accepted(release):
 	default:
 		return

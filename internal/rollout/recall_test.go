@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/asgrefresh/asgrefresh/internal/rollout/legs"
@@ -15,8 +16,8 @@ func TestARecordWithNoLedgerStillTellsWhatItKnew(t *testing.T) {
 	}
 	frozen := &spec.Rollout{Outcome: spec.Frozen, ReleaseDigest: "frozen"}
 	pinned := knowing("", "pinned")
-	known.recallFreeze(frozen, nil)
-	pinned.recallFreeze(frozen, nil)
+	known.recall(frozen, nil)
+	pinned.recall(frozen, nil)
 	if known.PinnedDigest != "frozen" || !known.PinIsFrozen || pinned.PinnedDigest != "pinned" || pinned.PinIsFrozen {
 		t.Errorf("it recalls %+v without a pin, and %+v with one", known.Record, pinned.Record)
 	}
@@ -37,7 +38,7 @@ func TestARollbackToAFreezeInARecordWithNoLedgerVouchesForNothing(t *testing.T) 
 	} {
 		known := knowing(test.accepted, "")
 		test.latest.ReleaseDigest, test.latest.Launch = "2", launch
-		if known.recallFreeze(&test.latest, nil); known.AcceptedDigest != test.remains || known.PinIsFrozen != test.doubted || known.ranOnlyFailures(version("2")) != test.doubted {
+		if known.recall(&test.latest, nil); known.AcceptedDigest != test.remains || known.PinIsFrozen != test.doubted || known.ranOnlyFailures(version("2")) != test.doubted {
 			t.Errorf("%s: it recalls %+v", name, known.Record)
 		}
 	}
@@ -50,7 +51,7 @@ func TestAFreezeAfterAFailureInARecordWithNoLedgerVouchesOnlyForTheAcceptedRelea
 	}{{"1", true, true}, {"1", false, false}, {"2", true, false}} {
 		known := knowing(test.accepted, "")
 		known.Change.Open = test.open
-		known.recallFreeze(new(ended(spec.Frozen, "2", true)), history{ended(spec.Created, test.accepted, false)})
+		known.recall(new(ended(spec.Frozen, "2", true)), history{ended(spec.Created, test.accepted, false)})
 		if known.AcceptedDigest != test.accepted || known.ranOnlyFailures(version("2")) != test.doubted {
 			t.Errorf("%+v: it recalls %+v", test, known.Record)
 		}
@@ -121,7 +122,7 @@ func TestAnEarlierRollbackToAFreezeVouchesForNothing(t *testing.T) {
 		"nothing was rolled back":          {[]spec.Rollout{froze, another, passed}, true, "2"},
 	} {
 		known := knowing("2", "")
-		known.recallFreeze(&test.history[0], test.history)
+		known.recall(&test.history[0], test.history)
 		if known.accepted("2") != test.trusted || known.ranOnlyFailures(version("2")) == test.trusted || known.PinnedDigest != test.pinned {
 			t.Errorf("%s: it recalls %+v", name, known.Record)
 		}
@@ -131,7 +132,7 @@ func TestAnEarlierRollbackToAFreezeVouchesForNothing(t *testing.T) {
 	}
 }
 
-func TestOnlyAReleaseOnAFrozenRecordWithNoPinNeedsTheHistory(t *testing.T) {
+func TestOnlyAReleaseOnARecordWithNoPinNeedsTheHistory(t *testing.T) {
 	for name, change := range map[string]func(*StackSeen, *spec.Record){
 		"":                  func(*StackSeen, *spec.Record) {},
 		"a Delete":          func(s *StackSeen, _ *spec.Record) { s.Request.Delete = true },
@@ -140,7 +141,6 @@ func TestOnlyAReleaseOnAFrozenRecordWithNoPinNeedsTheHistory(t *testing.T) {
 		"a pin":             func(_ *StackSeen, r *spec.Record) { r.PinnedDigest = "2" },
 		"the first rollout": func(_ *StackSeen, r *spec.Record) { r.Rollout.Sequence = 1 },
 		"no rollout":        func(_ *StackSeen, r *spec.Record) { r.Rollout = nil },
-		"no freeze":         func(_ *StackSeen, r *spec.Record) { r.Rollout.Options.Freeze = false },
 	} {
 		seen, record := StackSeen{Stack: legs.Stack{Status: "UPDATE_IN_PROGRESS"}}, spec.Record{Rollout: new(ended(spec.Unchanged, "2", true))}
 		record.Rollout.Sequence = 2
@@ -176,7 +176,7 @@ func TestADistrustedReleaseIsBlamedAsEveryVersionThatIsItsOwn(t *testing.T) {
 		ended(spec.Frozen, "4", true), froze, as(froze, "1"), ended(spec.Created, "1", false),
 	}
 	known := knowing("2", "")
-	known.recallFreeze(&past[0], past)
+	known.recall(&past[0], past)
 	for number, want := range map[string]bool{"1": false, "2": true, "3": true, "4": false, "5": true, "6": false} {
 		if known.ranOnlyFailures(version(number)) != want {
 			t.Errorf("version %s is blamed: %t", number, !want)
@@ -198,7 +198,7 @@ func TestTheReleaseBeforeAFreezeIsAcceptedAgainIfItPassed(t *testing.T) {
 		"the freeze came first": {history{back, froze}, ""},
 	} {
 		known := knowing("2", "")
-		if known.recallFreeze(&test.past[0], test.past); known.AcceptedDigest != test.want || len(known.Releases) != 1 {
+		if known.recall(&test.past[0], test.past); known.AcceptedDigest != test.want || len(known.Releases) != 1 {
 			t.Errorf("%s: it recalls %+v", name, known.Record)
 		}
 	}
@@ -218,8 +218,30 @@ func TestAReleaseThatWasFrozenBackInIsJudgedByItsPast(t *testing.T) {
 		"it has only failed":       {"1", history{ended(spec.Frozen, "3", true), failed, created}, false},
 	} {
 		known := knowing(test.accepted, "")
-		if known.recallFreeze(&test.past[0], test.past); !known.accepted("1") || known.ranOnlyFailures(version("2")) != test.blamed {
+		if known.recall(&test.past[0], test.past); !known.accepted("1") || known.ranOnlyFailures(version("2")) != test.blamed {
 			t.Errorf("%s: it recalls %+v", name, known.Record)
+		}
+	}
+}
+
+func TestFailuresFromBeforeTheLedgerAreRecalled(t *testing.T) {
+	stalled, failedBack := ended(spec.Failed, "5", false), ended(spec.Failed, "6", false)
+	stalled.Failure.Code, failedBack.Kind = spec.CodeStalled, spec.Rollback
+	past := history{
+		ended(spec.Replaced, "1", false), ended(spec.Failed, "3", false), ended(spec.Replaced, "4", false), ended(spec.Failed, "4", false),
+		stalled, failedBack, ended(spec.Failed, "2", false), ended(spec.Failed, "3", false),
+	}
+	for room, want := range map[int][]string{0: nil, 1: {"3"}, maxVerdicts: {"2", "3"}} {
+		known := knowing("1", "", make([]spec.Verdict, maxVerdicts-room)...)
+		known.recall(&past[0], past)
+		var failed []string
+		for _, verdict := range known.Releases {
+			if verdict.Result == spec.ResultFailed {
+				failed = append(failed, verdict.ReleaseDigest)
+			}
+		}
+		if !slices.Equal(failed, want) || !known.accepted("1") || known.PinnedDigest != "" {
+			t.Errorf("with room for %d, it recalls %v in %+v", room, failed, known.Record)
 		}
 	}
 }

@@ -18,7 +18,7 @@ func beginRelease(record *spec.Record, seen StackSeen, adopting bool, previous *
 	r, triggers := record.Rollout, triggerDigests(request.Properties.Triggers)
 	r.GroupReplaced = request.ReplacesGroup()
 	r.BringsRelease = r.GroupReplaced && !launchesTheSame(request.Old, request.Properties)
-	ledger{record}.recallFreeze(previous, seen.History)
+	ledger{record}.recall(previous, seen.History)
 	if !seen.Stack.RollbackDisabled {
 		// CloudFormation takes such a deploy only from a stable stack.
 		record.Unsettled = nil

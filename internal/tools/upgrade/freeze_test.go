@@ -201,14 +201,24 @@ func TestEarlierReleaseThatTheReleasedHandlerWentBackToMustPassAgain(t *testing.
 
 func TestReleaseThatFailedUnderTheReleasedHandlerAndWasFrozenInIsNoBaseline(t *testing.T) {
 	needReleasedHandler(t)
-	slow := running("v2" + slower)
-	a := deployedByTheRelease(t, "canary", sim.Readings{})
-	a.decide = reject
-	a.deploy(a.released(slow), cfn.UpdateRollbackComplete)
-	a.deploy(a.released(slow, option("Freeze", true)), cfn.UpdateComplete)
-	a.turnOver()
-	a.decide = approve
-	a.expectFailure(a.current(running("v3"+slower)), spec.CodeInconclusive)
+	slow, frozen := running("v2"+slower), option("Freeze", true)
+	for name, freeze := range map[string]func(*account){
+		"before the upgrade": func(a *account) { a.deploy(a.released(slow, frozen), cfn.UpdateComplete) },
+		"after the upgrade": func(a *account) {
+			a.deploy(a.current(), cfn.UpdateComplete)
+			a.deploy(a.current(slow, frozen), cfn.UpdateComplete)
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			a := deployedByTheRelease(t, "canary", sim.Readings{})
+			a.decide = reject
+			a.deploy(a.released(slow), cfn.UpdateRollbackComplete)
+			freeze(a)
+			a.turnOver()
+			a.decide = approve
+			a.expectFailure(a.current(running("v3"+slower)), spec.CodeInconclusive)
+		})
+	}
 }
 
 func TestDamagedHistoryDoesNotBlockAThaw(t *testing.T) {

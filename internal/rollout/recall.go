@@ -44,18 +44,19 @@ var verdictCodes = []spec.Code{
 
 // recallFailures notes the latest, as far as the ledger has room, so that a later freeze or an empty group does not clear them.
 func (l ledger) recallFailures(past history) {
-	var failures []spec.Verdict
 	for _, r := range past {
-		verdict := l.of(r.ReleaseDigest)
-		noted := slices.ContainsFunc(failures, func(v spec.Verdict) bool { return v.ReleaseDigest == r.ReleaseDigest })
-		if r.Kind != spec.Rollback && r.Failure != nil && slices.Contains(verdictCodes, r.Failure.Code) &&
-			verdict.Result == "" && !noted && len(failures)+len(l.Releases) < maxVerdicts && !past.passed(r.ReleaseDigest) {
-			verdict.Result, verdict.At = spec.ResultFailed, r.EndedAt
-			failures = append(failures, verdict)
+		release, verdict := r.ReleaseDigest, l.of(r.ReleaseDigest)
+		failed := r.Kind != spec.Rollback && r.Failure != nil && slices.Contains(verdictCodes, r.Failure.Code)
+		if !failed || verdict.Result == spec.ResultPassed || verdict.Result == spec.ResultFailed || past.passed(release) {
+			continue
 		}
+		if verdict.Result == "" && len(l.Releases) < maxVerdicts {
+			verdict.At = r.EndedAt
+			l.Releases = append([]spec.Verdict{verdict}, l.Releases...)
+		}
+		l.amend(release, func(v *spec.Verdict) { v.Result = spec.ResultFailed })
+		l.blameVersions(release, past.unprovedVersions(release))
 	}
-	slices.Reverse(failures)
-	l.Releases = append(failures, l.Releases...)
 }
 
 func (l ledger) recallFreeze(past history) {

@@ -207,15 +207,18 @@ func TestTheReleaseBeforeAFreezeIsAcceptedAgainIfItPassed(t *testing.T) {
 func TestAReleaseThatWasFrozenBackInIsJudgedByItsPast(t *testing.T) {
 	created, froze, back := ended(spec.Created, "1", false), ended(spec.Frozen, "2", true), ended(spec.RolledBack, "2", true)
 	passed, failed, undone := ended(spec.Replaced, "2", false), ended(spec.Failed, "2", false), ended(spec.RolledBack, "1", false)
+	stalled := failed
+	stalled.Failure = &spec.Failure{Code: spec.CodeStalled}
 	for name, test := range map[string]struct {
 		accepted string
 		past     history
 		blamed   bool
 	}{
-		"another has passed since": {"2", history{froze, back, froze, ended(spec.Replaced, "1", false), passed}, false},
-		"it had failed":            {"1", history{froze, undone, failed, created}, true},
-		"another had failed":       {"1", history{froze, undone, ended(spec.Failed, "3", false), created}, false},
-		"it has only failed":       {"1", history{ended(spec.Frozen, "3", true), failed, created}, false},
+		"another has passed since":   {"2", history{froze, back, froze, ended(spec.Replaced, "1", false), passed}, false},
+		"it had failed":              {"1", history{froze, undone, failed, created}, true},
+		"another had failed":         {"1", history{froze, undone, ended(spec.Failed, "3", false), created}, false},
+		"it has only stalled":        {"1", history{ended(spec.Frozen, "3", true), stalled, created}, false},
+		"it stalled, and was frozen": {"1", history{froze, undone, stalled, created}, true},
 	} {
 		known := knowing(test.accepted, "")
 		if known.recall(&test.past[0], test.past); !known.accepted("1") || known.ranOnlyFailures(version("2")) != test.blamed {
@@ -240,8 +243,16 @@ func TestFailuresFromBeforeTheLedgerAreRecalled(t *testing.T) {
 				failed = append(failed, verdict.ReleaseDigest)
 			}
 		}
-		if !slices.Equal(failed, want) || !known.accepted("1") || known.PinnedDigest != "" {
+		if !slices.Equal(failed, want) || known.ranOnlyFailures(version("3")) != (room > 0) || !known.accepted("1") || known.PinnedDigest != "" {
 			t.Errorf("with room for %d, it recalls %v in %+v", room, failed, known.Record)
 		}
+	}
+}
+
+func TestAReleaseThatFailedAndWasFrozenInIsRecalledAsFailed(t *testing.T) {
+	past := history{ended(spec.RolledBack, "2", true), ended(spec.Frozen, "2", true), ended(spec.Failed, "2", false), ended(spec.Created, "1", false)}
+	known := knowing("2", "")
+	if known.recall(&past[0], past); known.of("2").Result != spec.ResultFailed || len(known.Releases) != 1 {
+		t.Errorf("it recalls %+v", known.Releases)
 	}
 }

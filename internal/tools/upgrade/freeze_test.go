@@ -261,3 +261,20 @@ func TestFreezeOfAReleaseWhoseExpeditedDeployWasUndoneIsNoBaseline(t *testing.T)
 	a.turnOver()
 	a.expectFailure(a.current(running("v3"+slower)), spec.CodeInconclusive)
 }
+
+func TestWhatTheReleasedHandlerLeftOfAFailedReleaseIsNoBaseline(t *testing.T) {
+	needReleasedHandler(t)
+	a := deployedByTheRelease(t, "canary", sim.Readings{})
+	withoutRollback := func(body template, want cfn.Status) {
+		must(t, a.Begin(cfn.Deploy{StackName: stackName, Template: body, DisableRollback: true}))
+		a.finish(want)
+	}
+	a.decide = reject
+	withoutRollback(a.released(running("v2"+slower)), cfn.UpdateFailed)
+	a.turnOver()
+	a.decide = approve
+	withoutRollback(a.current(running("v3"), option("Freeze", true)), cfn.UpdateComplete)
+	for range 2 {
+		a.expectFailure(a.current(running("v4"+slower)), spec.CodeInconclusive)
+	}
+}

@@ -88,7 +88,7 @@ func whatWasLeft(t *tick) string {
 	case len(t.Skipped) > 0:
 		return "the rollback left " + remaining + " of the abandoned release. Those that are protected or on standby were left running: " + t.Skipped.String()
 	case r.ReleaseDigest != change.ReleaseDigest:
-	case pinsWhatFailed(t) && (change.RefreshStarted || change.Open && anyRunsThePin(t)):
+	case pinsWhatFailed(t) && (change.RefreshStarted || change.Open && (anyRunsThePin(t) || mustLaunchThePin(t))):
 		return "the rollback cannot restore the fleet, since the previous template pins the release that failed: deploy the last good release"
 	case change.Open && change.RefreshStarted && wentNowhere(t, r.ReleaseDigest):
 		return "the rollback cannot restore the fleet, since the group still launches the release that failed, as after a skipped resource: deploy the last good release"
@@ -134,6 +134,11 @@ func refreshedAnOldGroup(t *tick) bool {
 
 func anyRunsThePin(t *tick) bool {
 	return slices.ContainsFunc(slices.Concat(t.Staying, t.Warm), func(i fleet.Instance) bool { return len(t.Standard.Stale(i)) == 0 })
+}
+
+// mustLaunchThePin tells whether the group is short of instances, as when a rollback has just raised its size.
+func mustLaunchThePin(t *tick) bool {
+	return t.group != nil && t.group.Instances.Capacity(func(i fleet.Instance) bool { return i.Stage != fleet.Leaving }) < t.group.Desired
 }
 
 func causeOf(failure *spec.Failure) string {

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/asgrefresh/asgrefresh/internal/fleet"
 	"github.com/asgrefresh/asgrefresh/internal/spec"
 )
 
@@ -105,6 +106,17 @@ func TestAFreezeBlamesAFailedReleaseUnlessTheStackHadItUnblamed(t *testing.T) {
 	} {
 		if test.blameFreeze("a", []spec.Template{version("4")}); test.ranOnlyFailures(version("4")) != test.want {
 			t.Errorf("%s: it knows %+v", name, test.of("a"))
+		}
+	}
+}
+
+func TestAGroupThatIsShortWillLaunchWhatItPins(t *testing.T) {
+	leaving := func(i *fleet.Instance) { i.Stage = fleet.Leaving }
+	for desired, want := range map[int]bool{1: false, 2: true} {
+		seen := launchingTwo(host("1"), host("1", leaving))
+		seen.Group.Desired = desired
+		if mustLaunchThePin(looking(rolling(), 0, seen)) != want {
+			t.Errorf("with a desired capacity of %d, it is not %t", desired, want)
 		}
 	}
 }

@@ -278,3 +278,21 @@ func TestWhatTheReleasedHandlerLeftOfAFailedReleaseIsNoBaseline(t *testing.T) {
 		a.expectFailure(a.current(running("v4"+slower)), spec.CodeInconclusive)
 	}
 }
+
+// The rollback answers before the group has launched anything.
+func TestEmptyingAGroupDoesNotClearAFailureFromBeforeTheUpgrade(t *testing.T) {
+	needReleasedHandler(t)
+	v2, frozen := running("v2"), option("Freeze", true)
+	emptied := func(kind string, properties object) {
+		if kind == "AWS::AutoScaling::AutoScalingGroup" {
+			properties["MinSize"], properties["MaxSize"] = "0", "0"
+		}
+	}
+	a := deployedByTheRelease(t, "canary", sim.Readings{})
+	a.decide = reject
+	a.deploy(a.released(v2), cfn.UpdateRollbackComplete)
+	a.deploy(a.released(v2, frozen), cfn.UpdateComplete)
+	a.turnOver()
+	a.deploy(a.current(v2, frozen), cfn.UpdateComplete)
+	a.expectFailure(a.current(v2, emptied), spec.CodeUnproved)
+}

@@ -55,7 +55,7 @@ func (l ledger) recallFailures(past history) {
 			l.Releases = append([]spec.Verdict{verdict}, l.Releases...)
 		}
 		l.amend(release, func(v *spec.Verdict) { v.Result = spec.ResultFailed })
-		l.blameVersions(release, past.unprovedVersions(release))
+		l.blameVersions(release, slices.DeleteFunc(past.unprovedVersions(release), past.passedAs))
 	}
 }
 
@@ -134,6 +134,10 @@ func (h history) unprovedVersions(release string) (versions []spec.Template) {
 	})
 }
 
+func (h history) passedAs(version spec.Template) bool {
+	return slices.ContainsFunc(h, func(r spec.Rollout) bool { return proved(r) && fleet.Pins(r.Launch.Templates, version) })
+}
+
 // passed tells whether the release was created, adopted or proved, and has not failed since.
 func (h history) passed(release string) bool {
 	// Once it has gone out unproved, that the stack kept it or went back to it shows nothing.
@@ -141,7 +145,7 @@ func (h history) passed(release string) bool {
 	for _, r := range slices.Backward(h) {
 		switch {
 		case r.ReleaseDigest != release || r.ByDelete:
-		case r.Outcome == spec.Created, r.Outcome == spec.Replaced && wasTested(r):
+		case proved(r):
 			passed, wentOutUnproved = true, false
 		case r.Outcome == spec.Replaced, r.Outcome == spec.Frozen, wentBackToAFreeze(r):
 			wentOutUnproved = true
@@ -168,8 +172,9 @@ func disproved(r spec.Rollout) bool {
 // unprovedNote matches all that the first release's handler keeps of Waived and UntestedFrom when it archives a rollout.
 var unprovedNote = regexp.MustCompile(`^untested: (expedited|promoted|gate)|nothing was tested`)
 
-func wasTested(r spec.Rollout) bool {
-	return !r.Waived && r.UntestedFrom == 0 && !slices.ContainsFunc(r.Notes, unprovedNote.MatchString)
+func proved(r spec.Rollout) bool {
+	tested := !r.Waived && r.UntestedFrom == 0 && !slices.ContainsFunc(r.Notes, unprovedNote.MatchString)
+	return r.Outcome == spec.Created || r.Outcome == spec.Replaced && tested
 }
 
 // A Delete carries the abandoned template's options, so its rollback tells neither of these.

@@ -256,3 +256,13 @@ func TestAReleaseThatFailedAndWasFrozenInIsRecalledAsFailed(t *testing.T) {
 		t.Errorf("it recalls %+v", known.Releases)
 	}
 }
+
+func TestARecalledFailureSparesTheVersionThatPassed(t *testing.T) {
+	revert := ended(spec.Failed, "2", false)
+	revert.Launch.Templates = []spec.Template{version("4")}
+	past := history{ended(spec.Frozen, "3", true), revert, ended(spec.Frozen, "3", true), ended(spec.Replaced, "2", false)}
+	known := knowing("3", "")
+	if known.recall(&past[0], past); known.ranOnlyFailures(version("2")) || !known.ranOnlyFailures(version("4")) {
+		t.Errorf("it recalls %+v", known.Releases)
+	}
+}

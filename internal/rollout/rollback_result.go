@@ -138,7 +138,8 @@ func anyRunsThePin(t *tick) bool {
 
 // mustLaunchThePin tells whether the group is short of instances, as when a rollback has just raised its size.
 func mustLaunchThePin(t *tick) bool {
-	return t.group != nil && t.group.Instances.Capacity(func(i fleet.Instance) bool { return i.Stage != fleet.Leaving }) < t.group.Desired
+	return t.group != nil && !slices.Contains(t.group.Suspended, "Launch") &&
+		t.group.Instances.Capacity(func(i fleet.Instance) bool { return i.Stage != fleet.Leaving }) < t.group.Desired
 }
 
 func causeOf(failure *spec.Failure) string {

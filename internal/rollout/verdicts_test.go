@@ -118,5 +118,8 @@ func TestAGroupThatIsShortWillLaunchWhatItPins(t *testing.T) {
 		if mustLaunchThePin(looking(rolling(), 0, seen)) != want {
 			t.Errorf("with a desired capacity of %d, it is not %t", desired, want)
 		}
+		if seen.Group.Suspended = []string{"Launch"}; mustLaunchThePin(looking(rolling(), 0, seen)) {
+			t.Errorf("with a desired capacity of %d, it launches while that is suspended", desired)
+		}
 	}
 }

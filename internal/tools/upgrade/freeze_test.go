@@ -16,6 +16,8 @@ import (
 
 const slower = " # localcloud: worse=CPUUtilization:60"
 
+var frozen = option("Freeze", true)
+
 // missingAlarm fails a release before it has replaced anything.
 var missingAlarm = option("Alarms", []string{"missing"})
 
@@ -56,6 +58,12 @@ func (a *account) deployFalselyGreen(body template) {
 	}
 }
 
+// failAnotherRelease has the released handler roll back to the stack's template, and so accept its release.
+func (a *account) failAnotherRelease() {
+	a.Helper()
+	a.deploy(a.released(running("v3"), missingAlarm), cfn.UpdateRollbackComplete)
+}
+
 func (a *account) expectFailure(body template, code spec.Code) {
 	a.Helper()
 	if reason := a.deploy(body, cfn.UpdateRollbackComplete).Reason; !strings.Contains(reason, string(code)) {
@@ -66,7 +74,7 @@ func (a *account) expectFailure(body template, code spec.Code) {
 // The released handler accepts whatever it rolls back to, and drops what today's has noted against a thaw.
 func TestReleaseWhoseThawTheReleasedHandlerRolledBackIsNoBaseline(t *testing.T) {
 	needReleasedHandler(t)
-	slow, frozen := running("v2"+slower), option("Freeze", true)
+	slow := running("v2" + slower)
 	for name, failThaw := range map[string]func(*account){
 		"the thaw is the upgrade": func(a *account) { a.deploy(a.current(slow), cfn.UpdateRollbackComplete) },
 		"another freeze followed": func(a *account) {
@@ -84,7 +92,7 @@ func TestReleaseWhoseThawTheReleasedHandlerRolledBackIsNoBaseline(t *testing.T) 
 		"it was frozen as two versions": func(a *account) {
 			a.deploy(a.released(running("v3"), frozen), cfn.UpdateComplete)
 			a.deploy(a.released(slow, frozen), cfn.UpdateComplete)
-			a.deploy(a.released(running("v3"), missingAlarm), cfn.UpdateRollbackComplete)
+			a.failAnotherRelease()
 		},
 		"it came before the upgrade": func(a *account) {
 			a.deploy(a.released(slow, triggered), cfn.UpdateRollbackComplete)
@@ -111,7 +119,6 @@ func TestReleaseWhoseThawTheReleasedHandlerRolledBackIsNoBaseline(t *testing.T) 
 // After one more deploy, the record alone reads like that of a release that has passed.
 func TestFrozenReleaseThatTheReleasedHandlerWentBackToMustPassItsGates(t *testing.T) {
 	needReleasedHandler(t)
-	frozen := option("Freeze", true)
 	again := []edit{running("v2"), frozen, option("Release", "again")}
 	for name, test := range map[string]struct {
 		next func(*account)
@@ -127,7 +134,7 @@ func TestFrozenReleaseThatTheReleasedHandlerWentBackToMustPassItsGates(t *testin
 		t.Run(name, func(t *testing.T) {
 			a := deployedByTheRelease(t, "canary", sim.Readings{})
 			a.deploy(a.released(running("v2"), frozen), cfn.UpdateComplete)
-			a.deploy(a.released(running("v3"), missingAlarm), cfn.UpdateRollbackComplete)
+			a.failAnotherRelease()
 			test.next(a)
 			a.expectOnly("v2")
 			a.decide = reject
@@ -138,7 +145,6 @@ func TestFrozenReleaseThatTheReleasedHandlerWentBackToMustPassItsGates(t *testin
 
 func TestProvenReleaseThatTheReleasedHandlerWentBackToStaysABaseline(t *testing.T) {
 	needReleasedHandler(t)
-	frozen := option("Freeze", true)
 	a := deployedByTheRelease(t, "canary", sim.Readings{})
 	a.deploy(a.released(frozen), cfn.UpdateComplete)
 	a.decide = reject
@@ -152,7 +158,6 @@ func TestProvenReleaseThatTheReleasedHandlerWentBackToStaysABaseline(t *testing.
 // The released handler archives today's rollout without the field that says it was waived.
 func TestExpeditedThawThatTheReleasedHandlerUndidIsNoPass(t *testing.T) {
 	needReleasedHandler(t)
-	frozen := option("Freeze", true)
 	a := deployedByTheRelease(t, "canary", sim.Readings{})
 	a.deploy(a.released(running("v2"), frozen), cfn.UpdateComplete)
 	a.turnOver()
@@ -165,10 +170,9 @@ func TestExpeditedThawThatTheReleasedHandlerUndidIsNoPass(t *testing.T) {
 
 func TestFrozenTriggerLeavesTheProvenInstancesABaseline(t *testing.T) {
 	needReleasedHandler(t)
-	frozen := option("Freeze", true)
 	a := deployedByTheRelease(t, "canary", sim.Readings{})
 	a.deploy(a.released(frozen, triggered), cfn.UpdateComplete)
-	a.deploy(a.released(running("v3"), missingAlarm), cfn.UpdateRollbackComplete)
+	a.failAnotherRelease()
 	a.deploy(a.released(running("v2"), frozen), cfn.UpdateComplete)
 	a.deploy(a.current(running("v2")), cfn.UpdateComplete)
 	a.expectOnly("v2")
@@ -176,10 +180,9 @@ func TestFrozenTriggerLeavesTheProvenInstancesABaseline(t *testing.T) {
 
 func TestProvenReleaseThatIsFrozenBackInNeedsNoGates(t *testing.T) {
 	needReleasedHandler(t)
-	frozen := option("Freeze", true)
 	a := deployedByTheRelease(t, "canary", sim.Readings{})
 	a.deploy(a.released(running("v2"), frozen), cfn.UpdateComplete)
-	a.deploy(a.released(running("v3"), missingAlarm), cfn.UpdateRollbackComplete)
+	a.failAnotherRelease()
 	a.deploy(a.released(frozen), cfn.UpdateComplete)
 	a.decide = reject
 	a.deploy(a.current(), cfn.UpdateComplete)
@@ -188,12 +191,11 @@ func TestProvenReleaseThatIsFrozenBackInNeedsNoGates(t *testing.T) {
 
 func TestEarlierReleaseThatTheReleasedHandlerWentBackToMustPassAgain(t *testing.T) {
 	needReleasedHandler(t)
-	frozen := option("Freeze", true)
 	a := deployedByTheRelease(t, "canary", sim.Readings{})
 	a.deploy(a.released(running("v2")), cfn.UpdateComplete)
 	a.deploy(a.released(frozen), cfn.UpdateComplete)
 	a.turnOver()
-	a.deploy(a.released(running("v3"), missingAlarm), cfn.UpdateRollbackComplete)
+	a.failAnotherRelease()
 	a.deployFalselyGreen(a.released(frozen, option("Release", "again")))
 	a.decide = reject
 	a.expectFailure(a.current(), spec.CodeRejected)
@@ -201,7 +203,7 @@ func TestEarlierReleaseThatTheReleasedHandlerWentBackToMustPassAgain(t *testing.
 
 func TestReleaseThatFailedUnderTheReleasedHandlerAndWasFrozenInIsNoBaseline(t *testing.T) {
 	needReleasedHandler(t)
-	slow, frozen := running("v2"+slower), option("Freeze", true)
+	slow := running("v2" + slower)
 	for name, freeze := range map[string]func(*account){
 		"before the upgrade": func(a *account) { a.deploy(a.released(slow, frozen), cfn.UpdateComplete) },
 		"after the upgrade": func(a *account) {
@@ -224,7 +226,7 @@ func TestReleaseThatFailedUnderTheReleasedHandlerAndWasFrozenInIsNoBaseline(t *t
 func TestDamagedHistoryDoesNotBlockAThaw(t *testing.T) {
 	needReleasedHandler(t)
 	a := deployedByTheRelease(t, "canary", sim.Readings{})
-	a.deploy(a.released(running("v2"), option("Freeze", true)), cfn.UpdateComplete)
+	a.deploy(a.released(running("v2"), frozen), cfn.UpdateComplete)
 	failedWithNoFailure := &spec.Rollout{Sequence: 1, Outcome: spec.Failed}
 	must(t, a.Store(sim.Administrator, a.record().Group).Archive(t.Context(), failedWithNoFailure))
 	a.deploy(a.current(running("v2")), cfn.UpdateComplete)
@@ -233,10 +235,9 @@ func TestDamagedHistoryDoesNotBlockAThaw(t *testing.T) {
 
 func TestProvenInstancesStayABaselineThroughARefusedDeploy(t *testing.T) {
 	needReleasedHandler(t)
-	frozen := option("Freeze", true)
 	bothWays(t, "it was rolled back to", "canary", func(a *account) {
 		a.deploy(a.released(frozen), cfn.UpdateComplete)
-		a.deploy(a.released(running("v3"), missingAlarm), cfn.UpdateRollbackComplete)
+		a.failAnotherRelease()
 		a.deploy(a.current(running("v3")), cfn.UpdateComplete)
 	})
 	bothWays(t, "it was itself refused", "canary", func(a *account) {
@@ -257,7 +258,7 @@ func TestFreezeOfAReleaseWhoseExpeditedDeployWasUndoneIsNoBaseline(t *testing.T)
 	a.deploy(a.current(slow), cfn.UpdateRollbackComplete)
 	must(t, a.Order(sim.Administrator, a.record().Group, spec.VerbExpedite))
 	a.deploy(a.failingLater(a.current(slow)), cfn.UpdateRollbackComplete)
-	a.deploy(a.current(slow, option("Freeze", true)), cfn.UpdateComplete)
+	a.deploy(a.current(slow, frozen), cfn.UpdateComplete)
 	a.turnOver()
 	a.expectFailure(a.current(running("v3"+slower)), spec.CodeInconclusive)
 }
@@ -273,7 +274,7 @@ func TestWhatTheReleasedHandlerLeftOfAFailedReleaseIsNoBaseline(t *testing.T) {
 	withoutRollback(a.released(running("v2"+slower)), cfn.UpdateFailed)
 	a.turnOver()
 	a.decide = approve
-	withoutRollback(a.current(running("v3"), option("Freeze", true)), cfn.UpdateComplete)
+	withoutRollback(a.current(running("v3"), frozen), cfn.UpdateComplete)
 	for range 2 {
 		a.expectFailure(a.current(running("v4"+slower)), spec.CodeInconclusive)
 	}
@@ -282,7 +283,7 @@ func TestWhatTheReleasedHandlerLeftOfAFailedReleaseIsNoBaseline(t *testing.T) {
 // The rollback answers before the group has launched anything.
 func TestEmptyingAGroupDoesNotClearAFailureFromBeforeTheUpgrade(t *testing.T) {
 	needReleasedHandler(t)
-	v2, frozen := running("v2"), option("Freeze", true)
+	v2 := running("v2")
 	emptied := func(kind string, properties object) {
 		if kind == "AWS::AutoScaling::AutoScalingGroup" {
 			properties["MinSize"], properties["MaxSize"] = "0", "0"

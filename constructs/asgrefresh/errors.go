@@ -1,11 +1,6 @@
 package asgrefresh
 
-import (
-	"fmt"
-	"strings"
-
-	"github.com/aws/constructs-go/constructs/v10"
-)
+import "fmt"
 
 // propError is a mistake in the user's terms: where, which prop, its value, and the fix.
 type propError struct {
@@ -52,17 +47,6 @@ func (v *validation) Validate() *[]*string {
 		messages = append(messages, new(err.Error()))
 	}
 	return &messages
-}
-
-func pathOf(construct constructs.IConstruct) string { return *construct.Node().Path() }
-
-func childPath(scope constructs.IConstruct, id *string) string {
-	return strings.TrimPrefix(pathOf(scope)+"/"+valueOr(id, ""), "/")
-}
-
-// within tells whether path is ancestor or lies below it.
-func within(path, ancestor string) bool {
-	return path == ancestor || ancestor == "" || strings.HasPrefix(path, ancestor+"/")
 }
 
 func valueOr[T any](pointer *T, fallback T) T {

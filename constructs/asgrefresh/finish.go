@@ -64,7 +64,7 @@ func (r *rollout) finish(graph *graph) {
 	group := graph.nodeOf(r.cfnGroup)
 	r.launch = r.readLaunch()
 	images := graph.imagesOf(group)
-	r.removeImpliedUpdatePolicy()
+	r.removeImpliedUpdatePolicy(graph)
 	r.attachReadinessHook()
 	r.markGrantedGates()
 	r.refuseTooManyTags(graph, group)
@@ -92,15 +92,22 @@ func (r *rollout) finish(graph *graph) {
 	properties := convert[map[string]any](common)
 	properties["Options"] = r.plan.render(options)
 	r.refuseOversized(properties)
-	condition := r.cfnGroup.CfnOptions().Condition()
 	for i, leg := range r.legs {
 		properties["Leg"] = i + 1
 		leg.AddOverride(jsii.String("Properties"), properties)
-		if condition != nil {
-			leg.CfnOptions().SetCondition(condition)
-		}
+		r.shareCondition(graph, leg)
 	}
 	r.order(graph, group)
+}
+
+// shareCondition makes a resource exist only if the group does.
+func (r *rollout) shareCondition(g *graph, resource awscdk.CfnResource) {
+	if !g.hasConditions {
+		return
+	}
+	if condition := r.cfnGroup.CfnOptions().Condition(); condition != nil {
+		resource.CfnOptions().SetCondition(condition)
+	}
 }
 
 const (

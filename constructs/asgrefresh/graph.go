@@ -1,153 +1,102 @@
 package asgrefresh
 
 import (
+	"cmp"
 	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/aws/aws-cdk-go/awscdk/v2"
-	"github.com/aws/constructs-go/constructs/v10"
-	"github.com/aws/jsii-runtime-go"
 )
 
 // graph is the order in which CloudFormation will create a stack's resources, as far as CDK shows it:
 // references made only through AddPropertyOverride are invisible.
 type graph struct {
-	stackPath string
-	nodes     []*node
-	// members still lists the resources of nested stacks one by one.
-	members    []*node
+	nodes      []*node
 	byPath     map[string]*node
 	byID       map[string][]*node
-	parameters map[string]awscdk.CfnParameter
-	// paths, inherited and hasConditions spare calls into Node, each of which is a round trip between processes.
-	paths         map[constructs.IConstruct]string
-	inherited     map[string][]*node
+	parameters map[string]parameter
+	// handlerRole has the properties of the role that we made for the handler, if we did.
+	handlerRole       map[string]any
+	capacityProviders []description
+	// hasConditions spares calls into Node.
 	hasConditions bool
-	// providersElsewhere searches the rest of the app, so it does so at most once.
-	providersElsewhere func() []map[string]any
 }
 
 // node is one resource. Everything in a nested stack counts as the resource of that stack.
 type node struct {
 	resource   awscdk.CfnResource
-	tree       constructs.Node
 	path, kind string
 	logicalID  string
 	// properties are resolved, and keyed in CDK's camel case.
 	properties map[string]any
 	// mentions are the logical ids, and the physical ids of imported things, in its properties.
 	mentions []string
-	// after lists what it refers to, and what we have ordered it after.
+	// after lists what it refers to or depends on, and what we have ordered it after.
 	after []*node
-	// dependencies are those that the app has given it, or anything in its nested stack.
-	dependencies []func() []*node
 }
 
 func newGraph(s *shared) *graph {
-	stack := s.stack
-	g := &graph{
-		stackPath: s.stackPath, byPath: map[string]*node{}, byID: map[string][]*node{},
-		parameters: map[string]awscdk.CfnParameter{}, paths: map[constructs.IConstruct]string{stack: s.stackPath}, inherited: map[string][]*node{},
-	}
-	g.providersElsewhere = sync.OnceValue(func() []map[string]any { return capacityProvidersOutside(stack) })
-	stacks := []awscdk.Stack{stack}
-	var nestedStacks []awscdk.Stack
-	awaited := s.awaitedByEveryLeg()
-	for _, construct := range subtree(stack)[1:] {
-		if slices.Contains(awaited, construct) {
-			continue
+	found := surveyOf(s.stack)
+	g := &graph{byPath: map[string]*node{}, byID: map[string][]*node{}, parameters: found.Parameters, capacityProviders: found.CapacityProviders}
+	var members []member
+	sharedPath := pathOf(s)
+	for _, m := range found.Members {
+		if m.Path == sharedPath+"/Role/Resource" {
+			g.handlerRole = m.Properties
 		}
-		switch construct := construct.(type) {
-		case awscdk.CfnParameter:
-			id, _ := stack.Resolve(construct.LogicalId()).(string)
-			g.parameters[id] = construct
-		case awscdk.CfnCondition:
-			g.hasConditions = true
-		case awscdk.Resource, awscdk.CfnOutput:
-			// They are no resources themselves, and asResource would have to ask Node.
-		case awscdk.Stack:
-			stacks = append(stacks, construct)
-			if *construct.Nested() && pathOf(construct.NestedStackParent()) == g.stackPath {
-				nestedStacks = append(nestedStacks, construct)
-			}
-		default:
-			if resource := asResource(construct); resource != nil {
-				g.add(resource)
-			}
+		// Every leg waits for the shared resources anyway, but for the policy with the user's grants.
+		if !within(m.Path, sharedPath) || within(m.Path, sharedPath+"/Role/DefaultPolicy") {
+			members = append(members, m)
 		}
 	}
-	g.describe(stacks)
-	g.members = slices.Clone(g.nodes)
-	for _, nested := range nestedStacks {
-		g.collapse(nested)
+	for _, m := range members {
+		g.hasConditions = g.hasConditions || m.Conditional
+		if m.NestedIn == "" {
+			n := &node{resource: m.resource, path: m.Path, kind: m.Kind, logicalID: m.LogicalID, properties: m.Properties, mentions: mentionsIn(m.Properties)}
+			g.nodes, g.byPath[m.Path] = append(g.nodes, n), n
+		}
 	}
-	g.link()
+	g.link(members)
 	return g
 }
 
-// awaitedByEveryLeg lists the shared constructs but for a user's grants. The graph can spare itself a look at them.
-func (s *shared) awaitedByEveryLeg() []constructs.IConstruct {
-	var grants []constructs.IConstruct
-	if policy := s.role.Node().TryFindChild(jsii.String("DefaultPolicy")); policy != nil {
-		grants = subtree(policy)
+// link draws the references and the dependencies.
+func (g *graph) link(members []member) {
+	under := map[string][]*node{}
+	for _, m := range members {
+		n := g.byPath[cmp.Or(m.NestedIn, m.Path)]
+		g.byPath[m.Path], g.byID[m.LogicalID] = n, append(g.byID[m.LogicalID], n)
+		for _, scope := range scopePaths(m.Path) {
+			under[scope] = append(under[scope], n)
+		}
 	}
-	return slices.DeleteFunc(subtree(s), func(c constructs.IConstruct) bool { return slices.Contains(grants, c) })
-}
-
-func subtree(root constructs.IConstruct) []constructs.IConstruct {
-	return *root.Node().FindAll(constructs.ConstructOrder_PREORDER)
-}
-
-func (g *graph) add(resource awscdk.CfnResource) {
-	tree := resource.Node()
-	n := &node{resource: resource, tree: tree, path: *tree.Path()}
-	g.nodes = append(g.nodes, n)
-	g.byPath[n.path], g.paths[resource] = n, n.path
-}
-
-// describe resolves each stack's resources at once.
-func (g *graph) describe(stacks []awscdk.Stack) {
-	left := g.nodes
-	// They are in preorder, so going backwards a nested stack takes its own before its parent does.
-	for _, stack := range slices.Backward(stacks) {
-		path := g.pathOf(stack)
-		var own, others []*node
-		var resources []awscdk.CfnResource
-		for _, n := range left {
-			if within(n.path, path) {
-				own, resources = append(own, n), append(resources, n.resource)
-			} else {
-				others = append(others, n)
-			}
+	for _, m := range members {
+		n := g.byPath[m.Path]
+		for _, id := range mentionsIn(m.Properties) {
+			n.after = append(n.after, g.byID[id]...)
 		}
-		for i, described := range describeAll(stack, resources) {
-			own[i].kind, own[i].logicalID, own[i].properties = described.Kind, described.LogicalID, described.Properties
-			own[i].mentions = mentionsIn(described.Properties)
+		for _, scope := range m.Dependencies {
+			n.after = append(n.after, under[scope]...)
 		}
-		left = others
 	}
 }
 
-func (g *graph) collapse(nested awscdk.Stack) {
-	path, owner := pathOf(nested), g.nodeOf(nested.NestedStackResource())
-	g.nodes = slices.DeleteFunc(g.nodes, func(n *node) bool {
-		if within(n.path, path) {
-			g.byPath[n.path] = owner
+func (g *graph) nodeOf(resource awscdk.CfnResource) *node { return g.byPath[pathOf(resource)] }
+
+// waitsFor tells whether n comes after target, however indirectly.
+func (n *node) waitsFor(target *node) bool {
+	seen := map[*node]bool{}
+	var search func(*node) bool
+	search = func(from *node) bool {
+		if from == target || seen[from] {
+			return from == target
 		}
-		return within(n.path, path)
-	})
-}
-
-func (g *graph) pathOf(construct constructs.IConstruct) string {
-	if _, known := g.paths[construct]; !known {
-		g.paths[construct] = pathOf(construct)
+		seen[from] = true
+		return slices.ContainsFunc(from.after, search)
 	}
-	return g.paths[construct]
+	return search(n)
 }
-
-func (g *graph) nodeOf(resource awscdk.CfnResource) *node { return g.byPath[g.pathOf(resource)] }
 
 // referenced lists the resources of a kind that n's properties name.
 func (g *graph) referenced(n *node, kind string) []*node {

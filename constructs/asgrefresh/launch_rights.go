@@ -29,9 +29,7 @@ func (r *rollout) grantLaunchRights(g *graph, images []image) {
 	if r.launchPolicy == nil {
 		return
 	}
-	if condition := r.cfnGroup.CfnOptions().Condition(); condition != nil {
-		resourceOf(r.launchPolicy).CfnOptions().SetCondition(condition)
-	}
+	r.shareCondition(g, resourceOf(r.launchPolicy))
 	var templates, roles []*string
 	for _, template := range r.launch.Templates {
 		if template.ID == "" {

@@ -24,7 +24,7 @@ func (r *rollout) addLookout(g *graph, group *node, common spec.Properties, opti
 	}
 	common.GroupID, common.Leg, common.Legs = group.logicalID, 1, 1
 	properties := convert[map[string]any](common)
-	properties["ServiceToken"] = r.shared.function.AttrArn()
+	properties["ServiceToken"] = r.shared.functionARN
 	// A rollback needs no gates, alarms or label, and those may refer to the group.
 	options.Alarms, options.BakeTime, options.Steps, options.Release = nil, 0, nil, ""
 	rendered := r.plan.render(options)
@@ -33,9 +33,7 @@ func (r *rollout) addLookout(g *graph, group *node, common spec.Properties, opti
 
 	lookout := awscdk.NewCfnResource(r.shared, jsii.String("Lookout"+group.logicalID), &awscdk.CfnResourceProps{Type: jsii.String(spec.LookoutType)})
 	lookout.AddOverride(jsii.String("Properties"), properties)
-	if condition := r.cfnGroup.CfnOptions().Condition(); condition != nil {
-		lookout.CfnOptions().SetCondition(condition)
-	}
+	r.shareCondition(g, lookout)
 	for _, policy := range r.shared.policies {
 		lookout.AddResourceDependency(policy, nil)
 	}
@@ -54,11 +52,7 @@ func (s *shared) obstacleToLookout(g *graph, group *node) string {
 	if boundary := s.options.PermissionsBoundary; boundary != nil {
 		needed = append(needed, boundary.ManagedPolicyArn())
 	}
-	ids := mentionsIn(s.stack.Resolve(needed))
-	if s.options.Role == nil {
-		ids = append(ids, mentionsIn(resolvedProperties(resourceOf(s.role)))...)
-	}
-	for _, id := range ids {
+	for _, id := range append(mentionsIn(s.stack.Resolve(needed)), mentionsIn(g.handlerRole)...) {
 		if slices.ContainsFunc(g.byID[id], func(n *node) bool { return n.waitsFor(group) }) {
 			return "the handler's role, boundary or key waits for the group"
 		}

@@ -97,7 +97,7 @@ func (r *rollout) order(g *graph, group *node) {
 	g.waitForNeeds(leg, handler, grants, func(need *node) bool {
 		// What belongs to one rollout, or waits for it, must not hold up the others.
 		return slices.ContainsFunc(r.shared.rollouts, func(other *rollout) bool {
-			return within(need.path, other.path) || need.waitsFor(g.nodeOf(other.legs[0]))
+			return within(need.path, pathOf(other)) || need.waitsFor(g.nodeOf(other.legs[0]))
 		})
 	})
 }

@@ -19,7 +19,7 @@ func (r *rollout) protection(g *graph, group *node) spec.Protection {
 		r.refuse("Refresh.KeepProvenInstances", true, "it needs a refresh that passes over protected instances, so leave ScaleInProtectedInstances out or set it to IGNORE")
 	case options.Protection != "":
 	case group.properties["targetGroupArns"] == nil || fromBirth || options.ScaleInProtectedInstances != "" ||
-		r.madeByECS() || len(g.capacityProvidersOf(group)) > 0 || g.instancesMayProtect(group):
+		r.madeByECS(g) || len(g.capacityProvidersOf(group)) > 0 || g.instancesMayProtect(group):
 		return spec.ProtectionOff
 	default:
 		return spec.ProtectionAuto

@@ -100,7 +100,6 @@ type rollout struct {
 	constructs.Construct
 	rolloutProps
 
-	path string
 	// groupPath is the group's as the user wrote it, without our wrapper's segment.
 	groupPath string
 
@@ -131,7 +130,6 @@ func newRollout(scope constructs.Construct, id *string, props rolloutProps) *rol
 	options := valueOr(props.options, RefreshOptions{})
 	r := &rollout{
 		rolloutProps:       props,
-		path:               childPath(scope, id),
 		groupPath:          strings.TrimSuffix(pathOf(props.group), "/Default"),
 		stack:              awscdk.Stack_Of(scope),
 		plan:               newPlan(props.errorPath, options),
@@ -174,7 +172,7 @@ func (r *rollout) claimGroup(scope constructs.Construct) awsautoscaling.CfnAutoS
 	case !defined:
 		r.refuse(prop, groupPath+", which is imported",
 			"a stack cannot roll back a group that it does not define, so add the rollout in the stack that defines it")
-	case pathOf(resource.Stack()) != r.shared.stackPath:
+	case pathOf(resource.Stack()) != pathOf(r.stack):
 		r.refuse(prop, groupPath+", which is in another stack",
 			"a stack cannot roll back a group that it does not define, so add the rollout in "+pathOf(resource.Stack()))
 	case within(pathOf(scope), pathOf(r.group)):
@@ -200,7 +198,7 @@ func (r *rollout) createLegs() {
 		}
 		leg := awscdk.NewCfnResource(r, &id, &awscdk.CfnResourceProps{
 			Type:       jsii.String(spec.ResourceType),
-			Properties: &map[string]any{"ServiceToken": r.shared.function.AttrArn()},
+			Properties: &map[string]any{"ServiceToken": r.shared.functionARN},
 		})
 		for _, dependency := range previous {
 			leg.AddResourceDependency(dependency, nil)

@@ -56,14 +56,14 @@ const sharedID = "AsgRefresh"
 // shared is what a stack has once, however many groups it has. It holds no resources until the first rollout.
 type shared struct {
 	constructs.Construct
-	stack     awscdk.Stack
-	stackPath string
-	options   HandlerOptions
-	rollouts  []*rollout
+	stack    awscdk.Stack
+	options  HandlerOptions
+	rollouts []*rollout
 
 	role         awsiam.IRole
 	logs         awslogs.LogGroup
 	function     awslambda.CfnFunction
+	functionARN  *string
 	stateMachine awsstepfunctions.CfnStateMachine
 	table        awsdynamodb.CfnTable
 	// policies must exist for as long as any leg does.
@@ -82,7 +82,7 @@ func sharedOf(stack awscdk.Stack) *shared {
 	case constructs.IConstruct:
 		refuse(pathOf(existing), "the id", sharedID, "rename this construct, since the stack's rollouts keep their shared resources under that id")
 	}
-	s := &shared{stack: stack, stackPath: pathOf(stack)}
+	s := &shared{stack: stack}
 	constructs.NewConstruct_Override(s, stack, jsii.String(sharedID))
 	return s
 }
@@ -115,6 +115,7 @@ func (s *shared) createResources() {
 	suppressNag(policy, nagWildcard,
 		"The Describe actions take no resource. Changes are limited to this stack's groups by their stack-id tag. Log streams are named at run time.")
 	s.function = s.newFunction(s, "Replaces the instances of this stack's Auto Scaling groups", s.role, s.logs, spec.TickTimeLimit)
+	s.functionARN = s.function.AttrArn()
 	s.function.Node().AddDependency(policy)
 
 	s.stateMachine = s.newStateMachine()
@@ -148,11 +149,11 @@ func (s *shared) newTable() awsdynamodb.CfnTable {
 
 func (s *shared) newStateMachine() awsstepfunctions.CfnStateMachine {
 	role := s.newRole(s, "LoopRole", "states.amazonaws.com")
-	policy := attachPolicy(s, "LoopPolicy", role, allow(s.function.AttrArn(), "lambda:InvokeFunction"))
+	policy := attachPolicy(s, "LoopPolicy", role, allow(s.functionARN, "lambda:InvokeFunction"))
 	machine := awsstepfunctions.NewCfnStateMachine(s, jsii.String("Loop"), &awsstepfunctions.CfnStateMachineProps{
 		RoleArn:                 role.RoleArn(),
 		DefinitionString:        jsii.String(spec.LoopDefinition),
-		DefinitionSubstitutions: map[string]*string{"Function": s.function.AttrArn()},
+		DefinitionSubstitutions: map[string]*string{"Function": s.functionARN},
 	})
 	machine.Node().AddDependency(policy)
 	suppressNag(machine, "AwsSolutions-SF1", "Execution data holds CloudFormation's signed answer URL. The function logs every step without it.")

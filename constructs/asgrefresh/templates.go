@@ -40,11 +40,8 @@ func (g *graph) imagesOf(group *node) []image {
 			images = append(images, image{id, isDynamicReference(id) && !parameterVersion.MatchString(id)})
 		}
 		for _, id := range mentionsIn(data.ImageID) {
-			if parameter := g.parameters[id]; parameter != nil && strings.HasPrefix(*parameter.Type(), "AWS::SSM::Parameter::Value") {
-				name, named := parameter.Default().(string)
-				if !named {
-					name = id
-				}
+			if parameter := g.parameters[id]; strings.HasPrefix(parameter.Type, "AWS::SSM::Parameter::Value") {
+				name := valueOr(parameter.Default, id)
 				images = append(images, image{name, !parameterVersion.MatchString(name)})
 			}
 		}

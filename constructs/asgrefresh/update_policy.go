@@ -8,7 +8,7 @@ import (
 const removeUpdatePolicy = "CloudFormation would replace the instances before the rollout could, so remove it and put its settings in Refresh"
 
 // removeImpliedUpdatePolicy removes a policy that CDK added unasked, and refuses one that the user chose.
-func (r *rollout) removeImpliedUpdatePolicy() {
+func (r *rollout) removeImpliedUpdatePolicy(g *graph) {
 	options := r.cfnGroup.CfnOptions()
 	policy := valueOr(options.UpdatePolicy(), awscdk.CfnUpdatePolicy{})
 	var removed string
@@ -23,7 +23,7 @@ func (r *rollout) removeImpliedUpdatePolicy() {
 		policy.AutoScalingRollingUpdate, removed = nil, "the rolling update that Init adds"
 	}
 	if replacing := policy.AutoScalingReplacingUpdate; replacing != nil && valueOr(replacing.WillReplace, false) {
-		if !r.madeByECS() {
+		if !r.madeByECS(g) {
 			r.refuse("UpdatePolicy", "a replacing update", removeUpdatePolicy)
 		}
 		policy.AutoScalingReplacingUpdate, removed = nil, "the replacing update that AddCapacity adds"

@@ -1,0 +1,85 @@
+package asgrefresh
+
+import (
+	"archive/tar"
+	"bytes"
+	"compress/gzip"
+	"embed"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"sync"
+
+	"github.com/aws/aws-cdk-go/awscdk/v2"
+	kernel "github.com/aws/jsii-runtime-go/runtime"
+)
+
+// Reading a stack from Go takes five round trips to Node for each resource, so a jsii module of our own reads it there.
+// It is loaded and called just as generated bindings do it, which jsii must keep working for every published library.
+//
+//go:embed survey/.jsii survey/index.js survey/package.json
+var surveyModule embed.FS
+
+const (
+	surveyName    = "asgrefresh-survey"
+	surveyVersion = "1.0.0" // jsii's cache goes by content, so this need never change
+	surveyClass   = surveyName + ".Survey"
+)
+
+// survey is what survey/index.js tells of a stack.
+type survey struct {
+	// Members are its resources, with those of its nested stacks, in preorder.
+	Members []member
+	// Parameters are keyed by logical id.
+	Parameters map[string]parameter
+	// CapacityProviders are those of the whole app.
+	CapacityProviders []description
+}
+
+// description is a resource with its tokens resolved. Properties are keyed in CDK's camel case.
+type description struct {
+	Path, Kind, LogicalID string
+	Properties            map[string]any
+}
+
+type member struct {
+	description
+	Conditional bool
+	// Dependencies are the paths of the constructs that it, or a scope of it inside the stack, was told to wait for.
+	Dependencies []string
+	// NestedIn is the path of the stack's resource for the nested stack that it lies in, if any.
+	NestedIn string
+
+	resource awscdk.CfnResource
+}
+
+type parameter struct {
+	Type string
+	// Default is nil unless it is text.
+	Default *string
+}
+
+var surveyTarball = sync.OnceValue(func() []byte {
+	var packed bytes.Buffer
+	compressor, _ := gzip.NewWriterLevel(&packed, gzip.NoCompression) // the level is valid
+	archive := tar.NewWriter(compressor)
+	if err := errors.Join(archive.AddFS(surveyModule), archive.Close(), compressor.Close()); err != nil {
+		panic(fmt.Errorf("packing %s: %w", surveyName, err))
+	}
+	return packed.Bytes()
+})
+
+func surveyOf(stack awscdk.Stack) (found survey) {
+	kernel.Load(surveyName, surveyVersion, surveyTarball())
+	var described string
+	var resources []awscdk.CfnResource
+	kernel.StaticInvoke(surveyClass, "resources", []any{stack}, &resources)
+	kernel.StaticInvoke(surveyClass, "describe", []any{stack, resources}, &described)
+	if err := json.Unmarshal([]byte(described), &found); err != nil {
+		panic(fmt.Errorf("reading the resources of %s: %w", pathOf(stack), err))
+	}
+	for i, resource := range resources {
+		found.Members[i].resource = resource
+	}
+	return found
+}

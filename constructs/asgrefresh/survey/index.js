@@ -1,0 +1,49 @@
+'use strict';
+// Runs in jsii's Node process. It only reads, and only through CDK's published API; survey.go has the types.
+const { CfnParameter, CfnResource } = require('aws-cdk-lib');
+
+const resourcesUnder = (scope) => scope.node.findAll().filter(CfnResource.isCfnResource);
+const isCapacityProvider = (resource) => resource.cfnResourceType === 'AWS::ECS::CapacityProvider';
+
+function describeResource(resource) {
+  const { stack, node } = resource;
+  return {
+    path: node.path,
+    kind: resource.cfnResourceType,
+    logicalId: stack.resolve(resource.logicalId),
+    properties: stack.resolve(resource.cfnProperties),
+  };
+}
+
+function describeMember(stack, resource) {
+  const scopes = resource.node.scopes.slice(stack.node.scopes.length);
+  const dependencies = [...resource.obtainDependencies(), ...scopes.flatMap((scope) => scope.node.dependencies)];
+  return {
+    ...describeResource(resource),
+    conditional: resource.cfnOptions.condition !== undefined,
+    dependencies: dependencies.map((dependency) => dependency.node.path),
+    nestedIn: scopes.find((scope) => scope.nestedStackParent === stack)?.nestedStackResource.node.path,
+  };
+}
+
+function describeParameters(stack) {
+  const parameters = stack.node.findAll().filter((construct) => construct instanceof CfnParameter);
+  return Object.fromEntries(parameters.map(({ logicalId, type, default: value }) => [
+    stack.resolve(logicalId),
+    { type, default: typeof value === 'string' ? value : undefined },
+  ]));
+}
+
+exports.Survey = class {
+  static resources(stack) {
+    return resourcesUnder(stack);
+  }
+
+  static describe(stack, resources) {
+    return JSON.stringify({
+      members: resources.map((resource) => describeMember(stack, resource)),
+      parameters: describeParameters(stack),
+      capacityProviders: resourcesUnder(stack.node.root).filter(isCapacityProvider).map(describeResource),
+    });
+  }
+};

@@ -64,7 +64,7 @@ func (r *rollout) finish(graph *graph) {
 	group := graph.nodeOf(r.cfnGroup)
 	r.launch = r.readLaunch()
 	images := graph.imagesOf(group)
-	r.removeImpliedUpdatePolicy(graph)
+	r.removeImpliedUpdatePolicy(graph, group)
 	r.attachReadinessHook()
 	r.markGrantedGates()
 	r.refuseTooManyTags(graph, group)

@@ -12,12 +12,10 @@ import (
 // graph is the order in which CloudFormation will create a stack's resources, as far as CDK shows it:
 // references made only through AddPropertyOverride are invisible.
 type graph struct {
-	nodes      []*node
-	byPath     map[string]*node
-	byID       map[string][]*node
-	parameters map[string]parameter
-	// handlerRole has the properties of the role that we made for the handler, if we did.
-	handlerRole       map[string]any
+	nodes             []*node
+	byPath            map[string]*node
+	byID              map[string][]*node
+	parameters        map[string]parameter
 	capacityProviders []description
 	// hasConditions spares calls into Node.
 	hasConditions bool
@@ -32,32 +30,27 @@ type node struct {
 	properties map[string]any
 	// mentions are the logical ids, and the physical ids of imported things, in its properties.
 	mentions []string
+	// policies name the parts of its creation and update policies.
+	policies []string
 	// after lists what it refers to or depends on, and what we have ordered it after.
 	after []*node
 }
 
 func newGraph(s *shared) *graph {
-	found := surveyOf(s.stack)
+	// Every leg waits for the shared resources anyway. Only the role, with the user's grants, can lead to others.
+	found := surveyOf(s.stack, s, s.role)
 	g := &graph{byPath: map[string]*node{}, byID: map[string][]*node{}, parameters: found.Parameters, capacityProviders: found.CapacityProviders}
-	var members []member
-	sharedPath := pathOf(s)
 	for _, m := range found.Members {
-		if m.Path == sharedPath+"/Role/Resource" {
-			g.handlerRole = m.Properties
-		}
-		// Every leg waits for the shared resources anyway, but for the policy with the user's grants.
-		if !within(m.Path, sharedPath) || within(m.Path, sharedPath+"/Role/DefaultPolicy") {
-			members = append(members, m)
-		}
-	}
-	for _, m := range members {
 		g.hasConditions = g.hasConditions || m.Conditional
 		if m.NestedIn == "" {
-			n := &node{resource: m.resource, path: m.Path, kind: m.Kind, logicalID: m.LogicalID, properties: m.Properties, mentions: mentionsIn(m.Properties)}
+			n := &node{
+				resource: m.resource, path: m.Path, kind: m.Kind, logicalID: m.LogicalID,
+				properties: m.Properties, mentions: mentionsIn(m.Properties), policies: m.Policies,
+			}
 			g.nodes, g.byPath[m.Path] = append(g.nodes, n), n
 		}
 	}
-	g.link(members)
+	g.link(found.Members)
 	return g
 }
 

@@ -85,8 +85,7 @@ func when(operator, key string, value any, statement awsiam.PolicyStatement) aws
 // attachPolicy puts the stack's name in the policy's, since stacks that share a role would otherwise overwrite each other's.
 func attachPolicy(scope constructs.Construct, id string, role awsiam.IRole, statements ...awsiam.PolicyStatement) awsiam.Policy {
 	name := awscdk.Names_UniqueResourceName(scope, &awscdk.UniqueResourceNameOptions{MaxLength: jsii.Number(100)})
-	policy := awsiam.NewPolicy(scope, &id, &awsiam.PolicyProps{PolicyName: jsii.String(*name + id)})
-	policy.AddStatements(statements...)
+	policy := awsiam.NewPolicy(scope, &id, &awsiam.PolicyProps{PolicyName: jsii.String(*name + id), Statements: &statements})
 	role.AttachInlinePolicy(policy)
 	return policy
 }

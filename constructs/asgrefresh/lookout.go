@@ -41,8 +41,8 @@ func (r *rollout) addLookout(g *graph, group *node, common spec.Properties, opti
 }
 
 func (s *shared) obstacleToLookout(g *graph, group *node) string {
-	// The shared resources are not in the graph. They are nine, and one for the stack's metadata.
-	if len(g.nodes)+len(s.rollouts)+10 > stackLimit {
+	// Eight shared resources are not in the graph, and neither is the stack's metadata.
+	if len(g.nodes)+len(s.rollouts)+9 > stackLimit {
 		return "the stack has no room for one more resource a group"
 	}
 	needed := []any{s.role.RoleArn()}
@@ -52,7 +52,7 @@ func (s *shared) obstacleToLookout(g *graph, group *node) string {
 	if boundary := s.options.PermissionsBoundary; boundary != nil {
 		needed = append(needed, boundary.ManagedPolicyArn())
 	}
-	for _, id := range append(mentionsIn(s.stack.Resolve(needed)), mentionsIn(g.handlerRole)...) {
+	for _, id := range mentionsIn(s.stack.Resolve(needed)) {
 		if slices.ContainsFunc(g.byID[id], func(n *node) bool { return n.waitsFor(group) }) {
 			return "the handler's role, boundary or key waits for the group"
 		}

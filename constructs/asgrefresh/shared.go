@@ -92,9 +92,16 @@ func (s *shared) Validate() *[]*string {
 	return (&validation{func() error { return s.lateError }}).Validate()
 }
 
+// startCode is worth calling early, since the build runs beside the rest of the app.
+func (s *shared) startCode() {
+	if s.code == nil {
+		s.code = startHandlerCode(s.stack, s.options.Code)
+	}
+}
+
 func (s *shared) register(r *rollout) {
 	if len(s.rollouts) == 0 {
-		s.code = startHandlerCode(s.stack, s.options.Code)
+		s.startCode()
 		s.createResources()
 		runLast(s, s.finish)
 		s.Node().AddValidation(s)

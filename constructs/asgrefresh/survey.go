@@ -11,6 +11,7 @@ import (
 	"sync"
 
 	"github.com/aws/aws-cdk-go/awscdk/v2"
+	"github.com/aws/constructs-go/constructs/v10"
 	kernel "github.com/aws/jsii-runtime-go/runtime"
 )
 
@@ -45,6 +46,8 @@ type description struct {
 type member struct {
 	description
 	Conditional bool
+	// Policies name the parts of its creation and update policies.
+	Policies []string
 	// Dependencies are the paths of the constructs that it, or a scope of it inside the stack, was told to wait for.
 	Dependencies []string
 	// NestedIn is the path of the stack's resource for the nested stack that it lies in, if any.
@@ -69,11 +72,12 @@ var surveyTarball = sync.OnceValue(func() []byte {
 	return packed.Bytes()
 })
 
-func surveyOf(stack awscdk.Stack) (found survey) {
+// surveyOf leaves out the resources under skipped, unless they are under kept.
+func surveyOf(stack awscdk.Stack, skipped, kept constructs.IConstruct) (found survey) {
 	kernel.Load(surveyName, surveyVersion, surveyTarball())
 	var described string
 	var resources []awscdk.CfnResource
-	kernel.StaticInvoke(surveyClass, "resources", []any{stack}, &resources)
+	kernel.StaticInvoke(surveyClass, "resources", []any{stack, skipped, kept}, &resources)
 	kernel.StaticInvoke(surveyClass, "describe", []any{stack, resources}, &described)
 	if err := json.Unmarshal([]byte(described), &found); err != nil {
 		panic(fmt.Errorf("reading the resources of %s: %w", pathOf(stack), err))

@@ -1,14 +1,21 @@
 package asgrefresh
 
 import (
+	"slices"
+
 	"github.com/aws/aws-cdk-go/awscdk/v2"
 	"github.com/aws/jsii-runtime-go"
 )
 
 const removeUpdatePolicy = "CloudFormation would replace the instances before the rollout could, so remove it and put its settings in Refresh"
 
+var replacingPolicies = []string{"autoScalingInstanceRefresh", "autoScalingRollingUpdate", "autoScalingReplacingUpdate"}
+
 // removeImpliedUpdatePolicy removes a policy that CDK added unasked, and refuses one that the user chose.
-func (r *rollout) removeImpliedUpdatePolicy(g *graph) {
+func (r *rollout) removeImpliedUpdatePolicy(g *graph, group *node) {
+	if !slices.ContainsFunc(group.policies, func(name string) bool { return slices.Contains(replacingPolicies, name) }) {
+		return
+	}
 	options := r.cfnGroup.CfnOptions()
 	policy := valueOr(options.UpdatePolicy(), awscdk.CfnUpdatePolicy{})
 	var removed string

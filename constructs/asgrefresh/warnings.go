@@ -2,6 +2,7 @@ package asgrefresh
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/aws/aws-cdk-go/awscdk/v2"
 )
@@ -31,7 +32,7 @@ func (r *rollout) addWarning(id, format string, args ...any) {
 
 // warn reports what works, but probably not as the user expects.
 func (r *rollout) warn(g *graph, group *node, images []image) {
-	if creation := r.cfnGroup.CfnOptions().CreationPolicy(); creation != nil && creation.ResourceSignal != nil {
+	if slices.Contains(group.policies, "resourceSignal") {
 		r.addWarning(warnSignals, "Signals are awaited only when the group is created; set Refresh.Readiness to have rollouts wait for the boot script too")
 	}
 	if group.properties["instanceMaintenancePolicy"] != nil && r.plan.options.MinHealthyPercentage != nil {

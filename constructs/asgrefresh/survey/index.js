@@ -18,9 +18,11 @@ function describeResource(resource) {
 function describeMember(stack, resource) {
   const scopes = resource.node.scopes.slice(stack.node.scopes.length);
   const dependencies = [...resource.obtainDependencies(), ...scopes.flatMap((scope) => scope.node.dependencies)];
+  const { condition, creationPolicy, updatePolicy } = resource.cfnOptions;
   return {
     ...describeResource(resource),
-    conditional: resource.cfnOptions.condition !== undefined,
+    conditional: condition !== undefined,
+    policies: Object.entries({ ...creationPolicy, ...updatePolicy }).filter(([, value]) => value).map(([name]) => name),
     dependencies: dependencies.map((dependency) => dependency.node.path),
     nestedIn: scopes.find((scope) => scope.nestedStackParent === stack)?.nestedStackResource.node.path,
   };
@@ -35,8 +37,8 @@ function describeParameters(stack) {
 }
 
 exports.Survey = class {
-  static resources(stack) {
-    return resourcesUnder(stack);
+  static resources(stack, skipped, kept) {
+    return resourcesUnder(stack).filter(({ node: { scopes } }) => !scopes.includes(skipped) || scopes.includes(kept));
   }
 
   static describe(stack, resources) {

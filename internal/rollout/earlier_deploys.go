@@ -21,7 +21,7 @@ func appendCapped[T any](list []T, item T, limit int) []T {
 
 func attemptsOf(change spec.Change) spec.Attempts {
 	return spec.Attempts{
-		Templates: change.Templates, BeganAt: change.BeganAt,
+		Templates: change.Templates, BeganAt: change.BeganAt, RefreshStarted: change.RefreshStarted, Found: change.Found,
 		TriggeredAt: change.TriggeredAt, ReplaceBefore: change.ReplaceBefore, TriggerDigests: change.TriggerDigests,
 	}
 }
@@ -30,12 +30,24 @@ func attemptsOf(change spec.Change) spec.Attempts {
 func takeUp(change *spec.Change, earlier spec.Attempts) {
 	comesFirst := func(at, other time.Time) bool { return !at.IsZero() && (other.IsZero() || at.Before(other)) }
 	change.Templates = withTemplates(earlier.Templates, change.Templates)
+	change.RefreshStarted = change.RefreshStarted || earlier.RefreshStarted
+	if servingIn(earlier.Found) > servingIn(change.Found) {
+		// What a later deploy found broken may be the doing of the one before.
+		change.Found = earlier.Found
+	}
 	if comesFirst(earlier.BeganAt, change.BeganAt) {
 		change.BeganAt = earlier.BeganAt
 	}
 	if comesFirst(earlier.TriggeredAt, change.TriggeredAt) {
 		change.TriggeredAt, change.ReplaceBefore, change.TriggerDigests = earlier.TriggeredAt, earlier.ReplaceBefore, earlier.TriggerDigests
 	}
+}
+
+func servingIn(found *spec.Health) float64 {
+	if found == nil {
+		return 0
+	}
+	return found.Share * float64(found.Desired)
 }
 
 // setAsideBeforeFreeze is for a run of failed attempts, which a frozen deploy ends if the stack turns green on it.

@@ -42,6 +42,19 @@ func TestARollbackTakesUpOnlyTheDeploysThatItGoesPast(t *testing.T) {
 	}
 }
 
+func TestEarlierAttemptsOnlyRaiseWhatARollbackMustRestore(t *testing.T) {
+	whole, half := &spec.Health{Desired: 4, Share: 1}, &spec.Health{Desired: 6, Share: 0.5}
+	for _, test := range []struct{ earlier, later, want *spec.Health }{
+		{whole, half, whole}, {half, whole, whole}, {half, nil, half}, {nil, half, half}, {&spec.Health{Desired: 4}, nil, nil},
+	} {
+		change := spec.Change{Found: test.later, RefreshStarted: test.later == nil}
+		takeUp(&change, attemptsOf(spec.Change{Found: test.earlier, RefreshStarted: test.later != nil}))
+		if change.Found != test.want || !change.RefreshStarted {
+			t.Errorf("after %+v and %+v, the change is %+v", test.earlier, test.later, change)
+		}
+	}
+}
+
 func TestOnlyTheLatestDeploysAreSetAside(t *testing.T) {
 	var list []int
 	for n := range maxSetAside + 2 {

@@ -138,11 +138,13 @@ type Change struct {
 	Standby   Handling `json:",omitempty"`
 }
 
-// Attempts has the fields of Change that tell what its attempts brought in.
+// Attempts has the fields of Change that tell what its attempts found and brought in.
 type Attempts struct {
 	Templates                           []Template        `json:",omitempty"`
 	BeganAt, TriggeredAt, ReplaceBefore time.Time         `json:",omitzero"`
 	TriggerDigests                      map[string]string `json:"Triggers,omitempty"`
+	RefreshStarted                      bool              `json:"Touched,omitempty"`
+	Found                               *Health           `json:",omitempty"`
 }
 
 // FrozenDeploy is the release of one, with the failed attempts before it.

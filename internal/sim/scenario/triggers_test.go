@@ -10,6 +10,7 @@ import (
 	"github.com/aws/aws-cdk-go/awscdk/v2/awsssm"
 
 	"github.com/asgrefresh/asgrefresh/internal/sim/fixture"
+	cfn "github.com/asgrefresh/asgrefresh/internal/sim/localcloud/cloudformation"
 	"github.com/asgrefresh/asgrefresh/internal/sim/localcloud/cloudwatch"
 	"github.com/asgrefresh/asgrefresh/internal/sim/localcloud/ec2"
 	"github.com/asgrefresh/asgrefresh/internal/spec"
@@ -209,5 +210,32 @@ func TestFreezeMovesThePinAndThawingConverges(t *testing.T) {
 		s.RunFor(time.Hour)
 		s.replaced(s.green(s.deploy(thawed, "v2")), 4)
 		s.runs("v2")
+	})
+}
+
+// Their owner protects them, so the rollback leaves instances that were launched under the trigger that it takes back.
+func TestInstancesThatOutliveTheirTriggerAreReplaced(t *testing.T) {
+	build := func(config string) fixture.App {
+		return fixture.Synth(func(s *fixture.Stack) {
+			chosen := options{BakeTime: span(5 * time.Minute), Triggers: &map[string]*string{"config": &config}}
+			addAlarm(s, s.Web(chosen, fromTemplate(newTemplate(s, "Template"))))
+		})
+	}
+	app, changed := build("a"), build("b")
+	tell(t, func(s *story) {
+		s.create(app, 3)
+		s.begin(changed, "v2")
+		s.untilServing("v2", 3)
+		s.RunFor(3 * time.Minute)
+		left := s.serving("v2")
+		for _, instance := range left {
+			instance.Protect(true)
+		}
+		s.failByAlarm(cfn.UpdateRollbackComplete)
+		for _, instance := range left {
+			instance.Protect(false)
+		}
+		s.RunFor(5 * time.Minute)
+		s.replaced(s.green(s.deploy(app, "v2")), 3)
 	})
 }

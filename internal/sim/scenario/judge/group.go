@@ -20,7 +20,9 @@ type group struct {
 	// leg is the latest request, and triggeredAt when the triggers in the requests last changed.
 	leg         *Leg
 	triggeredAt time.Time
-	alarms      map[string]*alarm
+	// outlivedTrigger are the instances that were launched under triggers which a rollback has since taken back.
+	outlivedTrigger map[*autoscaling.Instance]bool
+	alarms          map[string]*alarm
 	// pin is the one last seen, and pinnedAt when it changed.
 	pin      autoscaling.Pin
 	pinnedAt time.Time
@@ -120,6 +122,7 @@ func newGroup(j *Judge, existing *autoscaling.Group) *group {
 	return &group{
 		Group: existing, judge: j, root: root, change: &change{began: j.began[root], creates: true},
 		lives: map[*autoscaling.Instance]*life{}, alarms: map[string]*alarm{}, disproved: map[release]bool{}, compared: map[comparison]bool{},
+		outlivedTrigger: map[*autoscaling.Instance]bool{},
 	}
 }
 

@@ -80,7 +80,7 @@ func (g *group) stale(instance *autoscaling.Instance) bool {
 	a := g.attempt
 	stale, known := a.stale[instance]
 	if !known {
-		stale = !g.judge.content.fits(instance, a.leg.Spec.Launch) || instance.Launched.At.Before(g.triggeredAt)
+		stale = !g.judge.content.fits(instance, a.leg.Spec.Launch) || instance.Launched.At.Before(g.triggeredAt) || g.outlivedTrigger[instance]
 		a.stale[instance] = stale
 	}
 	return stale

@@ -25,6 +25,7 @@ func (g *group) checkRestored() {
 	}
 	g.checkPin(g.settings().version())
 	for _, instance := range g.allAbandoned() {
+		g.outlivedTrigger[instance] = g.underAbandonedTrigger(instance)
 		switch obstacle := g.obstacle(instance); {
 		case obstacle == "":
 			g.judge.violate(FalseRollback, "%s runs version %d, and nothing kept the rollback from removing it", instance.ID, instance.Launch.Version)

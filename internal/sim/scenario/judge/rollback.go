@@ -74,7 +74,7 @@ func (g *group) abandoned(instance *autoscaling.Instance) bool {
 		// What someone else's refresh goes on launching is not the deploy's.
 		return false
 	}
-	if g.triggeredAt.After(g.change.began) && instance.Launched.At.After(g.triggeredAt) && instance.Launched.At.Before(r.began) {
+	if g.underAbandonedTrigger(instance) {
 		return true
 	}
 	if g.pinsTheFailedRelease() {
@@ -86,6 +86,10 @@ func (g *group) abandoned(instance *autoscaling.Instance) bool {
 		return !content.fits(instance, r.reverse.Spec.Launch)
 	}
 	return slices.Contains(g.Outdated(), instance) && !content.launchedAs(instance, g.pinned())
+}
+
+func (g *group) underAbandonedTrigger(instance *autoscaling.Instance) bool {
+	return g.triggeredAt.After(g.change.began) && instance.Launched.At.After(g.triggeredAt) && instance.Launched.At.Before(g.rollback.began)
 }
 
 func (g *group) pinned() []spec.Template {

@@ -94,6 +94,13 @@ func withTrigger(value string) builder {
 	}
 }
 
+func comparing(build builder) builder {
+	return func(s *fixture.Stack, chosen options) asgrefresh.RefreshingAutoScalingGroup {
+		chosen.Steps = &[]*asgrefresh.Step{step(1, briefGate("latency", &asgrefresh.GateMetric{Metric: shopMetric("Latency")})), step(100)}
+		return build(s, chosen)
+	}
+}
+
 func quickChecks(p *groupProps) { p.HealthChecks = fixture.ELBChecks(40 * time.Second) }
 
 // balanced builds the usual group with other options.
@@ -138,9 +145,7 @@ func simulatedDesigns() (designs []design) {
 		errors := &asgrefresh.GateMetric{Metric: shopMetric("Errors"), Limit: new(10.0)}
 		o.Steps, o.FailOnAnomaly = &[]*asgrefresh.Step{step(1, briefGate("early", errors)), step(100, briefGate("last", errors))}, new(true)
 	}))
-	add(design{name: "a metric comparison", measured: true, compares: true}, balanced(func(_ *fixture.Stack, o *options) {
-		o.Steps = &[]*asgrefresh.Step{step(1, briefGate("latency", &asgrefresh.GateMetric{Metric: shopMetric("Latency")})), step(100)}
-	}))
+	add(design{name: "a metric comparison", measured: true, compares: true}, comparing(balanced(func(*fixture.Stack, *options) {})))
 	add(design{name: "readiness", hooked: true}, balanced(func(_ *fixture.Stack, o *options) {
 		o.Readiness, o.ScaleInProtectedInstances = &asgrefresh.ReadinessOptions{}, awsautoscaling.ScaleInProtectedInstances_REFRESH
 	}))
@@ -155,6 +160,7 @@ func simulatedDesigns() (designs []design) {
 	})
 	add(design{name: "changing types", reshape: withTypes("c5.large", "r5.large")}, withTypes("m5.large", "c5.large"))
 	add(design{name: "a changing trigger", reshape: withTrigger("b")}, withTrigger("a"))
+	add(design{name: "a metric comparison and a changing trigger", measured: true, compares: true, reshape: comparing(withTrigger("b"))}, comparing(withTrigger("a")))
 	add(design{name: "three groups, one after another"}, func(s *fixture.Stack, chosen options) asgrefresh.RefreshingAutoScalingGroup {
 		first, beside := s.Group("First", s.Props(quickChecks), chosen), s.Group("Beside", s.Props(quickChecks), chosen)
 		s.Balance(first)

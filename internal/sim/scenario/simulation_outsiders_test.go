@@ -134,10 +134,6 @@ func (s *simulation) scaleAndReturn(group *autoscaling.Group, desired int) {
 
 func (s *simulation) drawOutsiders() {
 	e := s.current
-	if s.oneIn(15) {
-		s.drew("an expedite beforehand")
-		s.Do(func() { s.order(s.group(), spec.VerbExpedite) })
-	}
 	for range s.IntN(4) {
 		drawn, after := outsiders[s.IntN(len(outsiders))], s.seconds(300+40*min(s.group().Desired(), 10))
 		if s.slow() && s.oneIn(2) {
@@ -157,7 +153,10 @@ func (s *simulation) drawOutsiders() {
 			drawn.act(s, groups[s.IntN(len(groups))])
 		})
 	}
-	if e.release != s.stable.release && s.oneIn(10) {
+}
+
+func (s *simulation) drawFailingSibling() {
+	if e := s.current; e.release != s.stable.release && s.oneIn(10) {
 		delay := s.seconds(300)
 		s.drew("a sibling fails after %s", delay)
 		e.troubled = true

@@ -29,6 +29,8 @@ type release struct {
 
 const forEver = math.MaxInt
 
+var worseMetrics = ec2.Behaviour{Worse: map[string]float64{ec2.EveryMetric: 200}}
+
 // flawed tells whether a deploy may fail for the release. One bad host, or a passing launch error, must not fail any.
 func (r *release) flawed() bool { return r.last == forEver }
 
@@ -103,8 +105,7 @@ func (s *simulation) drawRelease() *release {
 		r.flaw, r.first, r.last = ec2.Behaviour{CrashAfter: 30*time.Second + s.seconds(360)}, 1, forEver
 	case 7, 8:
 		if s.measured {
-			worse := ec2.Behaviour{Worse: map[string]float64{ec2.EveryMetric: 200}}
-			r.flaw, r.first, r.last = []ec2.Behaviour{worse, worse, {Anomalous: true}, {Unpublished: true}}[s.IntN(4)], 1, forEver
+			r.flaw, r.first, r.last = []ec2.Behaviour{worseMetrics, worseMetrics, {Anomalous: true}, {Unpublished: true}}[s.IntN(4)], 1, forEver
 		}
 	}
 	if s.longWait > 0 {

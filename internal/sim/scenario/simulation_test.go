@@ -90,7 +90,9 @@ type simulation struct {
 	*rand.Rand
 	design
 	// elastic groups have a minimum of zero, and are scaled from outside.
-	elastic  bool
+	elastic bool
+	// circles is set if the deploys go back and forth between a few releases.
+	circles  bool
 	releases []*release
 	// waivesUntil is the latest start of a deploy in which an operator may pass over a gate, so that an approver's refusal dooms nothing.
 	waivesUntil time.Time
@@ -143,10 +145,15 @@ func simulate(t *testing.T, seed uint64, designs []design, deploys *atomic.Uint6
 	if s.slow() && !s.oneIn(3) {
 		s.design = designs[s.IntN(len(designs))]
 	}
+	if s.circles = s.oneIn(6); s.circles {
+		s.design = s.drawGatedDesign(designs)
+	}
 	size, count := []int{1, 2, 2, 3, 3, 4, 5, 8}[s.IntN(8)], 1+s.IntN(10)
 	switch {
 	case s.slow():
 		size, count = 1+s.IntN(2), 1+s.IntN(2)
+	case s.circles:
+		size, count = 4+s.IntN(3), 4+s.IntN(7)
 	case s.oneIn(30):
 		size, count = 100, 1+s.IntN(2)
 	case s.compares:
@@ -160,7 +167,12 @@ func simulate(t *testing.T, seed uint64, designs []design, deploys *atomic.Uint6
 	s.AutoScaling.Observe(func(autoscaling.Event) { s.current.fewestOld = min(s.current.fewestOld, s.servingOld()) })
 	s.createFleet(size)
 	for range count {
-		s.runEpisode(s.drawDeployment())
+		if s.circles {
+			s.runEpisode(s.drawReturn())
+			s.drawTurnover()
+		} else {
+			s.runEpisode(s.drawDeployment())
+		}
 	}
 	s.converge()
 }
@@ -242,10 +254,18 @@ func (s *simulation) runEpisode(next deployment) {
 	e.doomed = next.release.alwaysFails() && next.release != s.stable.release && !next.frozen && !s.anyRuns(next.release)
 	e.emptied = slices.ContainsFunc(s.AutoScaling.Groups(), func(g *autoscaling.Group) bool { return g.Desired() == 0 })
 	e.troubled = e.troubled || s.stable.release.flawed()
-	if s.oneIn(2) {
-		s.drawFaults()
+	if s.oneIn(15) || s.circles && s.oneIn(8) {
+		s.drew("an expedite beforehand")
+		s.Do(func() { s.order(s.group(), spec.VerbExpedite) })
 	}
-	s.drawOutsiders()
+	// Too much trouble would keep a circling seed from getting anywhere.
+	if !s.circles || s.oneIn(3) {
+		if s.oneIn(2) {
+			s.drawFaults()
+		}
+		s.drawOutsiders()
+	}
+	s.drawFailingSibling()
 	disabled := s.oneIn(6) || s.stack().Status == cfn.UpdateFailed
 	s.start(next, disabled)
 	result := s.finish()

@@ -21,7 +21,7 @@ func appendCapped[T any](list []T, item T, limit int) []T {
 
 func attemptsOf(change spec.Change) spec.Attempts {
 	return spec.Attempts{
-		Templates: change.Templates, BeganAt: change.BeganAt, RefreshStarted: change.RefreshStarted, Found: change.Found,
+		Templates: change.Templates, BeganAt: change.BeganAt, RefreshStarted: change.RefreshStarted, Found: change.Found, PinWasUnproved: change.PinWasUnproved,
 		TriggeredAt: change.TriggeredAt, ReplaceBefore: change.ReplaceBefore, TriggerDigests: change.TriggerDigests,
 	}
 }
@@ -30,9 +30,9 @@ func attemptsOf(change spec.Change) spec.Attempts {
 func takeUp(change *spec.Change, earlier spec.Attempts) {
 	comesFirst := func(at, other time.Time) bool { return !at.IsZero() && (other.IsZero() || at.Before(other)) }
 	change.Templates = withTemplates(earlier.Templates, change.Templates)
-	change.RefreshStarted = change.RefreshStarted || earlier.RefreshStarted
-	if servingIn(earlier.Found) > servingIn(change.Found) {
-		// What a later deploy found broken may be the doing of the one before.
+	change.RefreshStarted, change.PinWasUnproved = change.RefreshStarted || earlier.RefreshStarted, earlier.PinWasUnproved
+	if earlier.RefreshStarted || servingIn(earlier.Found) > servingIn(change.Found) {
+		// What a later deploy found, whole or broken, may be the doing of the one before.
 		change.Found = earlier.Found
 	}
 	if comesFirst(earlier.BeganAt, change.BeganAt) {
@@ -83,7 +83,9 @@ func goBackToFreeze(change *spec.Change, release string) {
 func pin(t *tick) {
 	record := t.record
 	if record.PinMayBeUnsettled = record.Owner.RollbackDisabled; record.PinMayBeUnsettled {
-		deploy := spec.UnsettledDeploy{FromDigest: record.PinnedDigest, FromShapeDigest: record.PinnedShapeDigest, Attempts: attemptsOf(record.Change)}
+		deploy := spec.UnsettledDeploy{
+			FromDigest: record.PinnedDigest, FromShapeDigest: record.PinnedShapeDigest, FromFrozen: record.PinIsFrozen, Attempts: attemptsOf(record.Change),
+		}
 		record.Unsettled = appendCapped(record.Unsettled, deploy, maxSetAside)
 	}
 	record.PinnedDigest, record.PinnedShapeDigest = t.rollout.ReleaseDigest, shapeOf(t.group.Target)
@@ -92,12 +94,13 @@ func pin(t *tick) {
 }
 
 // deploysSince lists the unsettled deploys that came after a release and shape were last pinned, or all if that is not known.
-func deploysSince(record *spec.Record, release, shape string) (deploys []spec.UnsettledDeploy, known bool) {
-	if release == record.PinnedDigest && shape == record.PinnedShapeDigest {
+// A template without Freeze is none that had it, since the fleet may have run anything under that one.
+func deploysSince(record *spec.Record, release, shape string, mayBeFrozen bool) (deploys []spec.UnsettledDeploy, known bool) {
+	if release == record.PinnedDigest && shape == record.PinnedShapeDigest && (mayBeFrozen || !record.PinIsFrozen) {
 		return nil, true
 	}
 	for i, deploy := range slices.Backward(record.Unsettled) {
-		if deploy.FromDigest == release && deploy.FromShapeDigest == shape {
+		if deploy.FromDigest == release && deploy.FromShapeDigest == shape && (mayBeFrozen || !deploy.FromFrozen) {
 			return record.Unsettled[i:], true
 		}
 	}

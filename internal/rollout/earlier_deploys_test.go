@@ -32,7 +32,7 @@ func TestARollbackTakesUpOnlyTheDeploysThatItGoesPast(t *testing.T) {
 		{"unknown", "m5", 1, "a", []spec.Template{version("2"), version("3")}},
 	} {
 		record := &spec.Record{PinnedDigest: "3", PinnedShapeDigest: "c5", Unsettled: unsettled, Change: spec.Change{BeganAt: at(4)}}
-		undone, known := deploysSince(record, test.release, test.shape)
+		undone, known := deploysSince(record, test.release, test.shape, false)
 		for _, each := range slices.Backward(undone) {
 			takeUp(&record.Change, each.Attempts)
 		}
@@ -42,13 +42,31 @@ func TestARollbackTakesUpOnlyTheDeploysThatItGoesPast(t *testing.T) {
 	}
 }
 
-func TestEarlierAttemptsOnlyRaiseWhatARollbackMustRestore(t *testing.T) {
-	whole, half := &spec.Health{Desired: 4, Share: 1}, &spec.Health{Desired: 6, Share: 0.5}
-	for _, test := range []struct{ earlier, later, want *spec.Health }{
-		{whole, half, whole}, {half, whole, whole}, {half, nil, half}, {nil, half, half}, {&spec.Health{Desired: 4}, nil, nil},
+func TestARollbackToAnUnfrozenTemplateGoesPastFreezesOfItsRelease(t *testing.T) {
+	fromFrozen := []spec.UnsettledDeploy{{FromDigest: "0"}, {FromDigest: "1"}, {FromDigest: "2"}, {FromDigest: "1", FromFrozen: true}}
+	for _, test := range []struct {
+		pinned      string
+		mayBeFrozen bool
+		undone      int
+	}{{"1", true, 0}, {"1", false, 3}, {"3", true, 1}, {"3", false, 3}} {
+		record := &spec.Record{PinnedDigest: test.pinned, PinIsFrozen: true, Unsettled: fromFrozen}
+		if undone, known := deploysSince(record, "1", "", test.mayBeFrozen); len(undone) != test.undone || !known {
+			t.Errorf("%+v undoes %+v, known %t", test, undone, known)
+		}
+	}
+}
+
+func TestARollbackGoesByTheFleetThatEarlierAttemptsFound(t *testing.T) {
+	whole, half, unmeasured := &spec.Health{Desired: 4, Share: 1}, &spec.Health{Desired: 6, Share: 0.5}, &spec.Health{Desired: 4}
+	for _, test := range []struct {
+		refreshed            bool
+		earlier, later, want *spec.Health
+	}{
+		{true, whole, half, whole}, {true, half, whole, half},
+		{false, whole, half, whole}, {false, half, whole, whole}, {false, half, nil, half}, {false, nil, half, half}, {false, unmeasured, nil, nil},
 	} {
-		change := spec.Change{Found: test.later, RefreshStarted: test.later == nil}
-		takeUp(&change, attemptsOf(spec.Change{Found: test.earlier, RefreshStarted: test.later != nil}))
+		change := spec.Change{Found: test.later, RefreshStarted: !test.refreshed}
+		takeUp(&change, attemptsOf(spec.Change{Found: test.earlier, RefreshStarted: test.refreshed}))
 		if change.Found != test.want || !change.RefreshStarted {
 			t.Errorf("after %+v and %+v, the change is %+v", test.earlier, test.later, change)
 		}

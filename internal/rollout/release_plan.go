@@ -91,7 +91,7 @@ func planRelease(t *tick) {
 	// Only their launch time tells the proven instances from the others of the same version.
 	r.Watch.NeedsDetails = r.Watch.NeedsDetails || len(change.BeforeFreeze) > 0 || slices.ContainsFunc(t.Outgoing, func(i fleet.Instance) bool { return fleet.Pins(change.Templates, i.Template) })
 	change.KeepsVersion = retry && change.KeepsVersion || sharesVersionWithProven(t)
-	change.EqualTemplates = equalTemplates(t)
+	change.EqualTemplates, change.PinWasUnproved = equalTemplates(t), known.PinnedDigest != "" && known.isOnlyPinned(known.PinnedDigest)
 	if change.Found == nil {
 		change.Found = oldReleaseHealth(t)
 	}

@@ -126,7 +126,8 @@ func (rollback) weigh(record *spec.Record, failure *spec.Failure) {
 	case r.Phase == spec.Preparing:
 		failure.Tolerated = !record.Change.RefreshStarted
 	default:
-		failure.Tolerated = r.Remaining == 0 || failure.Unrelated || !record.Change.RefreshStarted && failure.Code != spec.CodeRefreshCancelled ||
+		cutShort := failure.Code == spec.CodeRefreshCancelled || failure.Code == spec.CodeOutOfLegs
+		failure.Tolerated = r.Remaining == 0 || failure.Unrelated || !record.Change.RefreshStarted && !cutShort ||
 			oldReleaseWasBroken(record) && slices.Contains(releaseFaults, failure.Code)
 	}
 	failure.Fix = strings.TrimSuffix(failure.Fix, health.OrFreeze)

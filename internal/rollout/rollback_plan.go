@@ -131,7 +131,7 @@ func abandonUnsettled(t *tick) {
 	}
 	triggeredAt := change.TriggeredAt
 	goBackToFreeze(change, restored)
-	undone, wasPinned := deploysSince(t.record, restored, shapeOf(t.group.Target))
+	undone, wasPinned := deploysSince(t.record, restored, shapeOf(t.group.Target), t.rollout.ByDelete || bool(t.rollout.Options.Freeze))
 	keepsTheFailure := change.Open && restored == change.ReleaseDigest && fleet.Digest(t.group.Target) == change.TargetDigest
 	if (wasPinned || !keepsTheFailure) && !wentNowhere(t, restored) {
 		for _, deploy := range slices.Backward(undone) {

@@ -42,8 +42,8 @@ func (rollback) succeed(t *tick) {
 	if r.ByLookout && r.Failure != nil && left != "" {
 		record.Change.Open = true
 	} else if r.ReleaseDigest != "" && (r.ReleaseDigest != record.Change.ReleaseDigest || !record.Change.Open || reshaped || pastThePin) {
-		if undone := record.Change.ReleaseDigest; undone != r.ReleaseDigest && t.ledger().of(undone).At.After(record.Change.BeganAt) {
-			// It passed here, but the stack never had it, so it is nothing to go back to.
+		if undone := record.Change.ReleaseDigest; (undone != r.ReleaseDigest || record.Change.PinWasUnproved) && t.ledger().of(undone).At.After(record.Change.BeganAt) {
+			// It passed here, but the stack never turned green on that, so it is nothing to go back to.
 			t.ledger().revoke(undone, t.now)
 		}
 		frozen := returnsToAFreeze(record)
@@ -92,7 +92,7 @@ func whatWasLeft(t *tick) string {
 		return "the rollback cannot restore the fleet, since the previous template pins the release that failed: deploy the last good release"
 	case change.Open && change.RefreshStarted && wentNowhere(t, r.ReleaseDigest):
 		return "the rollback cannot restore the fleet, since the group still launches the release that failed, as after a skipped resource: deploy the last good release"
-	case change.Irreversible && t.ledger().accepted(r.ReleaseDigest):
+	case (change.Irreversible || change.PinWasUnproved && change.RefreshStarted) && t.ledger().accepted(r.ReleaseDigest):
 		return "the rollback cannot restore the fleet, since the previous template pins this same release, which had passed when the deploy was stopped"
 	}
 	if r.Failure != nil && len(r.Steps) == 0 {
@@ -117,7 +117,7 @@ func whatWasLeft(t *tick) string {
 func pinsWhatFailed(t *tick) bool {
 	r, known, change := t.rollout, t.ledger(), t.record.Change
 	waived := known.of(r.ReleaseDigest).WaivedShapeDigest == shapeOf(t.Standard.Target)
-	return known.isOnlyPinned(r.ReleaseDigest) || r.TargetDigest == change.TargetDigest && (waived || adoptedWithItsOwnRelease(t))
+	return change.PinWasUnproved && !known.accepted(r.ReleaseDigest) || r.TargetDigest == change.TargetDigest && (waived || adoptedWithItsOwnRelease(t))
 }
 
 // adoptedWithItsOwnRelease finds a stock group that was refreshed with what its template had already, which its fleet may never have run.

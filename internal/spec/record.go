@@ -131,6 +131,8 @@ type Change struct {
 	// Protects and Irreversible are those of the latest attempt.
 	Protects     bool `json:",omitempty"`
 	Irreversible bool `json:",omitempty"`
+	// PinWasUnproved means that the release which a rollback returns to was not accepted when the stack left it.
+	PinWasUnproved bool `json:",omitempty"`
 	// Resume is where the latest attempt ran out of CloudFormation's time.
 	Resume *Resume `json:",omitempty"`
 	// The attempt's choices, for a rollback whose own template makes none.
@@ -145,6 +147,7 @@ type Attempts struct {
 	TriggerDigests                      map[string]string `json:"Triggers,omitempty"`
 	RefreshStarted                      bool              `json:"Touched,omitempty"`
 	Found                               *Health           `json:",omitempty"`
+	PinWasUnproved                      bool              `json:",omitempty"`
 }
 
 // FrozenDeploy is the release of one, with the failed attempts before it.
@@ -156,9 +159,10 @@ type FrozenDeploy struct {
 
 // UnsettledDeploy is one whose rollout succeeded with rollback disabled, with the attempts that it took.
 type UnsettledDeploy struct {
-	// FromDigest and FromShapeDigest are what was pinned before it.
+	// FromDigest and FromShapeDigest are what was pinned before it, and FromFrozen whether that had Freeze.
 	FromDigest      string `json:"From"`
 	FromShapeDigest string `json:"FromShape"`
+	FromFrozen      bool   `json:",omitempty"`
 	Attempts
 }
 

@@ -230,3 +230,28 @@ func TestRollbackDoesNotAcceptAnEarlierReleaseThatCameBackUnproved(t *testing.T)
 		})
 	}
 }
+
+func TestThawThatPassedAndWasRolledBackIsProvedAgain(t *testing.T) {
+	build := func(freeze bool) fixture.App {
+		return fixture.Synth(func(s *fixture.Stack) {
+			chosen := smokeAt(s, 1)
+			chosen.Freeze = &freeze
+			s.Web(chosen)
+		})
+	}
+	app, frozen := build(false), build(true)
+	tell(t, func(s *story) {
+		s.create(app, 2)
+		s.green(s.deploy(frozen, "v2"))
+		s.turnOver()
+		s.OnRequest = func(leg *scenario.Leg) {
+			if leg.Spec.Leg == leg.Spec.Legs && !leg.Rollback {
+				s.OnRequest = nil
+				s.After(0, func() { s.must(s.CloudFormation.CancelUpdate(fixture.StackName)) })
+			}
+		}
+		s.status(s.deploy(app, "v2"), cfn.UpdateRollbackComplete)
+		s.checkAnswers("smoke", gate.Answer{Verdict: gate.Fail}, nil)
+		s.rolledBack(s.deploy(app, "v2"), spec.CodeGateFailed)
+	})
+}

@@ -15,6 +15,7 @@ import (
 	"github.com/asgrefresh/asgrefresh/internal/sim/fixture"
 	cfn "github.com/asgrefresh/asgrefresh/internal/sim/localcloud/cloudformation"
 	"github.com/asgrefresh/asgrefresh/internal/sim/localcloud/cloudwatch"
+	"github.com/asgrefresh/asgrefresh/internal/sim/localcloud/sim"
 	"github.com/asgrefresh/asgrefresh/internal/sim/scenario/judge"
 	"github.com/asgrefresh/asgrefresh/internal/spec"
 )
@@ -203,6 +204,28 @@ func TestRollbackOfACancelledReturnToTheStableRelease(t *testing.T) {
 		s.begin(app, "v1", noRollback)
 		s.untilServing("v1", 1)
 		s.must(s.CloudFormation.CancelUpdate(fixture.StackName))
+		s.status(s.finish(), cfn.UpdateRollbackComplete)
+		s.runs("v1")
+	})
+}
+
+// The deploy only raised the size, and the grace period of what that launched holds the rollback's refresh.
+func TestRollbackThatRunsOutOfTimeAsksToBeContinuedEvenIfTheDeployRefreshedNothing(t *testing.T) {
+	skipIfShort(t)
+	app := fixture.Synth(func(s *fixture.Stack) {
+		s.Web(smokeAt(s, 1), func(p *groupProps) { p.HealthChecks = fixture.ELBChecks(90 * time.Minute) })
+	})
+	tellOnce(t, func(s *story) {
+		s.World.Readings.Grace = sim.GraceOfExistingHolds
+		s.create(app, 1)
+		s.AllowWedge("the grace period outlasts the one leg that the deploy reached")
+		s.checkAnswers("smoke", gate.Answer{Verdict: gate.NotYet}, nil)
+		s.size = 2
+		s.begin(app, "v2")
+		s.untilServing("v2", 1)
+		s.must(s.CloudFormation.CancelUpdate(fixture.StackName))
+		s.status(s.finish(), cfn.UpdateRollbackFailed)
+		s.must(s.CloudFormation.ContinueRollback(fixture.StackName))
 		s.status(s.finish(), cfn.UpdateRollbackComplete)
 		s.runs("v1")
 	})

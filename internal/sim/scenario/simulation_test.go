@@ -270,9 +270,16 @@ func (s *simulation) runEpisode(next deployment) {
 	s.start(next, disabled)
 	result := s.finish()
 	s.expectOf(result)
-	next.release.hasFailed = next.release.hasFailed && !passedEverywhere(result) || strings.Contains(result.Reason, "Rollout of")
+	next.release.hasFailed = next.release.hasFailed && !passedEverywhere(result) || s.answerSays("Rollout of")
 	s.calmDown()
 	s.recover(result)
+}
+
+// answerSays looks at every answer to the latest deploy, since a result gives only the first failure.
+func (s *simulation) answerSays(text string) bool {
+	return slices.ContainsFunc(s.Legs(), func(leg *scenario.Leg) bool {
+		return !leg.Issued.Before(s.current.startedAt) && len(leg.Answers) > 0 && strings.Contains(leg.Answers[0].Reason, text)
+	})
 }
 
 func passedEverywhere(result scenario.Result) bool {
@@ -349,6 +356,10 @@ func (s *simulation) recover(result scenario.Result) {
 		s.stable = s.current.deployment
 	case status == cfn.UpdateRollbackFailed:
 		s.stable.release.cure(s.AutoScaling.Groups())
+		if s.answerSays("has insufficient data") {
+			s.drew("the grace period is waited out, as the manual advises")
+			s.RunFor(s.longWait)
+		}
 		s.must(s.CloudFormation.ContinueRollback(fixture.StackName))
 		s.status(s.finish(), cfn.UpdateRollbackComplete)
 	case status == cfn.UpdateFailed && s.oneIn(3):

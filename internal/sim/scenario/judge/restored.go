@@ -1,6 +1,7 @@
 package judge
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"time"
@@ -103,7 +104,7 @@ func (g *group) obstacle(instance *autoscaling.Instance) string {
 	case instance.ProtectedByOwner() || !g.rollback.endedAt.IsZero() && g.rollback.endedAt.Sub(g.lives[instance].ownerReleasedAt) < readDelay ||
 		instance.State() == autoscaling.Standby:
 		return "their owner keeps them"
-	case bool(g.leg.Spec.Options.Freeze) && !ours(instance.Launched.Refresh):
+	case bool(cmp.Or(g.rollback.reverse, g.leg).Spec.Options.Freeze) && !ours(instance.Launched.Refresh):
 		return "the fleet is frozen"
 	}
 	return g.obstacleToAll()

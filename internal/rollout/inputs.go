@@ -75,7 +75,7 @@ func nextRead(record *spec.Record, now time.Time) *fleet.Query {
 	case spec.Stopping:
 		query.RefreshesSuffice, query.Stack = true, false
 	case spec.Ended:
-		if len(record.Holds.Held) == 0 {
+		if len(record.Holds.Held) == 0 && !lookoutGuards(record) {
 			return nil
 		}
 		query.RefreshesSuffice, query.Details, query.Alarms = true, true, nil
@@ -109,6 +109,7 @@ func (s StackSeen) apply(t *tick) {
 	case legs.Nothing:
 		t.effects.Answer, t.effects.Released = admission.Answer, true
 		return
+	case legs.Guard:
 	case legs.Join:
 		if !s.Request.Delete {
 			t.rollout.Operation = s.Stack.Operation
@@ -225,7 +226,7 @@ func (a AnswerDue) apply(t *tick) {
 	ended, delivered := t.rollout.Phase == spec.Ended, t.rollout.FailureDelivered
 	// Protection is lifted before the answer, unless it is for the rollback that the answer will bring.
 	holding := len(t.record.Holds.Held) > 0
-	if t.rollout.ByLookout && !t.record.Owner.OnlyStops {
+	if t.rollout.ByLookout && !t.record.Owner.OnlyStops || lookoutGuards(t.record) {
 		// The group's own rollback waits for this answer, so it comes as soon as the proven instances are protected.
 		if !a.Unsaved {
 			t.effects.Answer, t.effects.Released = &legs.Answer{}, ended && !holding

@@ -50,7 +50,12 @@ func guards(t *tick) bool {
 	awaitsRollback := r.Failure != nil && t.kind().isRolledBack() && r.Failure.Code != spec.CodeUnwatched && !owner.OnlyStops &&
 		(!owner.RollbackDisabled || owner.Nested)
 	cutShort := r.Failure != nil && owner.OnlyStops && legs.OwnedByLookout(owner) && r.Outcome != spec.RolledBack
-	return (awaitsRollback || cutShort) && t.now.Sub(owner.IssuedAt) < guardDeadline && !t.record.Holds.Unawaited
+	return (awaitsRollback || cutShort || lookoutGuards(t.record)) && t.now.Sub(owner.IssuedAt) < guardDeadline && !t.record.Holds.Unawaited
+}
+
+// lookoutGuards tells whether the lookout has taken over a failed release, to protect its proven instances until a leg hears of the rollback.
+func lookoutGuards(record *spec.Record) bool {
+	return legs.OwnedByLookout(record.Owner) && !record.Owner.OnlyStops && record.Rollout.Kind == spec.Release
 }
 
 // isCancelling tells whether our refresh may yet leave a surplus that no read has shown, for the termination policy to choose from.
@@ -105,10 +110,10 @@ func wantedHolds(t *tick, held func(fleet.Instance) bool) fleet.Instances {
 			older := protecting && !i.Protected && !launchedBy(t.record.Change, i)
 			return i.Stage == fleet.InService && (held(i) && !t.view().HasServed(i) || older) && (!i.Failing || !oldReleaseWasBroken(t.record))
 		})
-	case !r.Protects || len(t.Outgoing) == 0 && !takesStayers(t):
+	case !r.Protects || len(t.Outgoing) == 0 && !takesStayers(t) && !t.quota().early():
 		return nil
 	}
-	wanted := slices.Concat(t.kind().proven(t), sparedStayers(t, held)).Where(func(i fleet.Instance) bool { return i.Stage == fleet.InService && !i.Protected })
+	wanted := slices.Concat(t.kind().proven(t), sparedStayers(t, held), exposedByCancel(t, held)).Where(func(i fleet.Instance) bool { return i.Stage == fleet.InService && !i.Protected })
 	// A scale-in is welcome to those that fail their checks if they did so all along, or new ones serve in their place. Otherwise they may yet recover.
 	covered := t.Fresh.Capacity(fleet.Instance.Serving) >= wanted.Capacity(func(i fleet.Instance) bool { return i.Failing })
 	if taking(t) == nil && (covered || oldReleaseWasBroken(t.record)) {
@@ -156,6 +161,24 @@ func sparedStayers(t *tick, held func(fleet.Instance) bool) fleet.Instances {
 		}
 		return !own.Cancelled() && (held(i) || t.effects.Start != nil)
 	})
+}
+
+// exposedByCancel are the new instances that serve, while a refresh that we cancel may have launched what no read shows yet.
+// With its victims protected, the group would take these in place of that launch.
+func exposedByCancel(t *tick, held func(fleet.Instance) bool) fleet.Instances {
+	own, serving := t.record.Refresh, t.Fresh.Where(fleet.Instance.Serving)
+	switch {
+	case taking(t) != nil || len(t.Outgoing) == 0:
+		return nil
+	case own != nil && t.refresh.busy && !terminatesFirst(own) && surplus(t) <= 0 &&
+		(len(own.Victims) == 0 || slices.ContainsFunc(t.Outgoing, fleet.Among(own.Victims))):
+		return serving
+	case t.now.Sub(t.record.Holds.ChangedAt) <= readLag:
+		// The refresh can end before reads show its launch.
+		return serving.Where(held)
+	default:
+		return nil
+	}
 }
 
 // honourScaleIn holds no more than the desired capacity, and lets the unproven go first.

@@ -71,6 +71,9 @@ func (release) prepare(t *tick) bool {
 		return false
 	case t.group == nil || !t.group.Target.PinnedTo(t.rollout.Launch):
 		t.becomeStopping(t.view().drifted())
+	case adoptsWhatMayBeGone(t):
+		t.waitFor("the group to show which instances it still has")
+		return false
 	default:
 		planRelease(t)
 	}
@@ -191,6 +194,13 @@ func ranBefore(t *tick) bool {
 	return t.group.Desired == 0 || len(t.Outgoing) > 0 || slices.ContainsFunc(t.group.Instances, func(i fleet.Instance) bool {
 		return i.Stage != fleet.Leaving && i.Details != nil && i.Details.LaunchedAt.Before(t.rollout.Operation)
 	})
+}
+
+// adoptsWhatMayBeGone tells whether only failing instances speak for an adopted release. The group may have replaced them since this read.
+func adoptsWhatMayBeGone(t *tick) bool {
+	r := t.rollout
+	return r.Adopting && t.now.Sub(r.StartedAt) < readLag && !isNewGroup(t) && len(t.Outgoing) == 0 &&
+		len(t.Staying) > 0 && !slices.ContainsFunc(t.Staying, fleet.Instance.Serving)
 }
 
 // stepsOf adds the bake as a step of its own.

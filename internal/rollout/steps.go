@@ -37,7 +37,7 @@ func settle(t *tick) bool {
 		return false
 	case t.rollout.Progress.ReachedAt.IsZero():
 		t.becomeReached()
-	case awaitAnomalous(t):
+	case awaitAnomalous(t), awaitHealthChecks(t):
 		return false
 	default:
 		t.kind().passedStep(t)
@@ -47,6 +47,20 @@ func settle(t *tick) bool {
 			t.becomeStep(t.rollout.StepIndex + 1)
 		}
 	}
+	return true
+}
+
+// leastWatch covers the two checks, 30 seconds apart, that a target group takes by default to notice a failure.
+const leastWatch = time.Minute + readLag
+
+// awaitHealthChecks keeps a release that replaces nothing from passing on one look, at instances that may have just failed.
+func awaitHealthChecks(t *tick) bool {
+	r := t.rollout
+	left := leastWatch - t.now.Sub(r.StartedAt)
+	if left <= 0 || r.Kind != spec.Release || r.ToReplace > 0 || r.StepIndex < len(r.Steps)-1 || t.group.TargetGroups == 0 || len(t.Staying) == 0 {
+		return false
+	}
+	t.waitFor("health checks to show that the instances still serve, in %s", spec.Span(left))
 	return true
 }
 

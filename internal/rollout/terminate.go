@@ -86,7 +86,7 @@ func surplusMayBeUnseen(t *tick) bool {
 		return false
 	}
 	givingUp := t.rollout.Failure != nil && t.rollout.Failure.Code == spec.CodeUnreachable
-	if terminatesFirst := own.Preferences.MinHealthy < 100 && own.Preferences.MaxHealthy <= 100; terminatesFirst || givingUp {
+	if terminatesFirst(own) || givingUp {
 		return false
 	}
 	unexplained := func(i fleet.Instance) bool {
@@ -94,6 +94,10 @@ func surplusMayBeUnseen(t *tick) bool {
 	}
 	waited := t.now.Sub(own.CancelledAt)
 	return len(t.record.Holds.Held) == 0 && waited < secondLook || surplus(t) > 0 && slices.ContainsFunc(t.group.Instances, unexplained) && waited < trimTime
+}
+
+func terminatesFirst(own *spec.OwnRefresh) bool {
+	return own.Preferences.MinHealthy < 100 && own.Preferences.MaxHealthy <= 100
 }
 
 // trimLaunches honours a scale-in that has only protected instances and unfinished launches to choose from. It would wait for their hooks.

@@ -61,6 +61,8 @@ const (
 	Undo
 	// Stop is the Delete of the leg that runs the rollout, or of any while instances are protected or a lookout restores.
 	Stop
+	// Guard protects again what a failure with rollback disabled let go, since the rollback has come after all.
+	Guard
 )
 
 // Admission is what became of a request.

@@ -18,6 +18,8 @@ func admitLookout(record *spec.Record, request Request, stack Stack) Admission {
 	purpose := Reverse
 	switch current := record.Rollout; {
 	case stack.Status == "UPDATE_ROLLBACK_IN_PROGRESS" && unattended(record, request):
+	case stack.Status == "UPDATE_ROLLBACK_IN_PROGRESS" && leftUnguarded(record):
+		purpose, stack.RollbackDisabled = Guard, false
 	case stack.Status == "UPDATE_IN_PROGRESS" && current != nil && current.ByLookout && current.Phase != spec.Ended:
 		purpose = Stop
 	default:
@@ -26,6 +28,12 @@ func admitLookout(record *spec.Record, request Request, stack Stack) Admission {
 	own(record, request, stack, true)
 	record.Owner.Leg, record.Owner.OnlyStops = request.Properties.Name+lookoutKey, purpose == Stop
 	return Admission{Purpose: purpose}
+}
+
+func leftUnguarded(record *spec.Record) bool {
+	current := record.Rollout
+	return current != nil && current.Kind == spec.Release && current.Outcome == spec.Failed && current.Protects &&
+		record.Owner.RollbackDisabled && len(record.Holds.Held) == 0
 }
 
 // IsForwardLookout tells whether the group is about to get the request's launch settings, in a deploy.

@@ -14,6 +14,7 @@ import (
 	"github.com/asgrefresh/asgrefresh/internal/sim/localcloud/ec2"
 	"github.com/asgrefresh/asgrefresh/internal/sim/localcloud/frontdoor"
 	"github.com/asgrefresh/asgrefresh/internal/sim/localcloud/lambda"
+	"github.com/asgrefresh/asgrefresh/internal/sim/localcloud/sim"
 	"github.com/asgrefresh/asgrefresh/internal/spec"
 )
 
@@ -196,5 +197,52 @@ func TestDrainThatOutlastsTheRollbackWedgesNothing(t *testing.T) {
 		s.until("a trade", func() bool { return old[0].Leaving() || old[1].Leaving() })
 		s.must(s.CloudFormation.CancelUpdate(fixture.StackName))
 		s.mentions(only(s.status(s.finish(), cfn.UpdateRollbackComplete)).Data[spec.AttrNotes], "the rollback left", "drain")
+	})
+}
+
+// The last old instance is protected again, so the group would make room for the unseen launch by taking the new one that serves.
+func TestPauseBehindAStaleReadKeepsTheNewInstancesThatServe(t *testing.T) {
+	app := withHook(awsautoscaling.LifecycleTransition_INSTANCE_LAUNCHING, time.Hour, options{})
+	tell(t, func(s *story) {
+		s.World.Readings.SurplusByPolicy = true
+		s.create(app, 2)
+		s.begin(app, "v2")
+		s.until("the second launch", func() bool { return len(s.group().History()) == 4 })
+		launchedAt := s.World.Now()
+		s.Door.Faults = func(call frontdoor.Call) (fault frontdoor.Fault) {
+			if call.Operation == "DescribeAutoScalingGroups" && call.At.Sub(launchedAt) < 20*time.Second {
+				fault.Lag = 20 * time.Second
+			}
+			return fault
+		}
+		s.must(s.Order(sim.Administrator, s.group().Name, spec.VerbPause))
+		s.RunFor(5 * time.Minute)
+		s.must(s.Order(sim.Administrator, s.group().Name, spec.VerbResume))
+		s.servedAtLeast(s.green(s.finish()), 2)
+	})
+}
+
+func TestBlindCancelWaitsForItsSurplusToBeTerminated(t *testing.T) {
+	app := fixture.Synth(func(s *fixture.Stack) { addAlarm(s, s.Web(options{KeepProvenInstances: new(false)})) })
+	tell(t, func(s *story) {
+		s.World.Readings.SurplusByPolicy = true
+		s.create(app, 2)
+		old, refused := s.group().Instances(), 0
+		s.begin(app, "v2", noRollback)
+		s.until("the canary's launch", func() bool { return len(s.group().Instances()) > 2 })
+		s.Door.Faults = func(call frontdoor.Call) (fault frontdoor.Fault) {
+			if call.Operation == "TerminateInstanceInAutoScalingGroup" && refused < 2 {
+				fault.Kind = frontdoor.Throttle
+				refused++
+			} else if call.Operation == "DescribeTargetHealth" && refused == 1 || call.Operation == "GetItem" && len(s.group().Instances()) > 2 && s.group().Refreshes()[0].CancelledBy == autoscaling.ByAPI {
+				fault.Kind = frontdoor.Throttle
+			}
+			return fault
+		}
+		s.CloudWatch.SetState(alarmName, cloudwatch.Firing)
+		s.RunFor(time.Minute)
+		s.Door.Faults = nil
+		s.status(s.finish(), cfn.UpdateFailed)
+		s.keeps(old)
 	})
 }

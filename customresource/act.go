@@ -34,10 +34,10 @@ func (v *invocation) act(ctx context.Context, record *spec.Record, seen fleet.Ob
 			learned, effects.Start = append(learned, rollout.StartAnswered{Refused: true}), nil
 		}
 	}
-	if effects.Cancel != "" && seen.Group == nil && v.trimUnseen(ctx, seen.Refreshes[0]) != nil && effects.CancelCanWait {
-		effects.Cancel = ""
-	}
 	if effects.Cancel != "" {
+		if seen.Group == nil {
+			v.trimUnseen(ctx, seen.Refreshes[0])
+		}
 		cancelled, err := v.fleet.Cancel(ctx, record.Group)
 		v.log.Info("cancelling the instance refresh", "refresh", effects.Cancel, "error", err)
 		if cancelled != "" && cancelled != effects.Cancel {

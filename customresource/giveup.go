@@ -168,7 +168,7 @@ func (v *invocation) abandon(ctx context.Context, reached stage) {
 func (v *invocation) cancelIfRunning(ctx context.Context, id string) error {
 	refreshes, err := v.fleet.Refreshes(ctx, v.store.Group)
 	if len(refreshes) > 0 && refreshes[0].ID == id && refreshes[0].Active() {
-		_ = v.trimUnseen(ctx, refreshes[0]) // there may be no other chance to cancel
+		v.trimUnseen(ctx, refreshes[0])
 		_, err = v.fleet.Cancel(ctx, v.store.Group)
 	}
 	return err
@@ -176,9 +176,8 @@ func (v *invocation) cancelIfRunning(ctx context.Context, id string) error {
 
 // trimUnseen does what it can before a cancel that the state machine could not prepare.
 // A group that is left too large may scale in by taking the old instances, which serve.
-func (v *invocation) trimUnseen(ctx context.Context, refresh fleet.Refresh) error {
+func (v *invocation) trimUnseen(ctx context.Context, refresh fleet.Refresh) {
 	surplus, err := v.fleet.Surplus(ctx, v.store.Group, refresh)
 	err = errors.Join(err, v.fleet.Terminate(ctx, v.store.Group, surplus))
 	v.log.Info("terminating what the refresh launched ahead", "instances", surplus.IDs(), "error", err)
-	return err
 }

@@ -15,7 +15,7 @@ type capacityProvider = map[string]any
 
 // capacityProvidersOf looks in every stack of the app.
 func (g *graph) capacityProvidersOf(group *node) (found []capacityProvider) {
-	for _, described := range g.capacityProviders {
+	for _, described := range g.capacityProviders() {
 		if provider, _ := described.Properties["autoScalingGroupProvider"].(capacityProvider); slices.Contains(mentionsIn(provider), group.logicalID) {
 			found = append(found, provider)
 		}

@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/aws/aws-cdk-go/awscdk/v2"
 )
@@ -16,7 +17,7 @@ type graph struct {
 	byPath            map[string]*node
 	byID              map[string][]*node
 	parameters        map[string]parameter
-	capacityProviders []description
+	capacityProviders func() []description
 	// hasConditions spares calls into Node.
 	hasConditions bool
 }
@@ -38,8 +39,9 @@ type node struct {
 
 func newGraph(s *shared) *graph {
 	// Every leg waits for the shared resources anyway. Only the role, with the user's grants, can lead to others.
-	found := surveyOf(s.stack, s, s.role)
-	g := &graph{byPath: map[string]*node{}, byID: map[string][]*node{}, parameters: found.Parameters, capacityProviders: found.CapacityProviders}
+	found := surveyOf(s.stack, pathOf(s), pathOf(s)+"/Role")
+	g := &graph{byPath: map[string]*node{}, byID: map[string][]*node{}, parameters: found.Parameters}
+	g.capacityProviders = sync.OnceValue(func() []description { return describeInApp(s.stack, kindCapacityProvider) })
 	for _, m := range found.Members {
 		g.hasConditions = g.hasConditions || m.Conditional
 		if m.NestedIn == "" {

@@ -1,6 +1,7 @@
 package asgrefresh
 
 import (
+	"reflect"
 	"strings"
 	"sync"
 
@@ -11,6 +12,9 @@ import (
 var paths sync.Map
 
 func pathOf(construct constructs.IConstruct) string {
+	if !reflect.ValueOf(construct).Comparable() {
+		return *construct.Node().Path()
+	}
 	path, known := paths.Load(construct)
 	if !known {
 		path = *construct.Node().Path()

@@ -92,16 +92,16 @@ func (s *shared) Validate() *[]*string {
 	return (&validation{func() error { return s.lateError }}).Validate()
 }
 
-// startCode is worth calling early, since the build runs beside the rest of the app.
-func (s *shared) startCode() {
-	if s.code == nil {
-		s.code = startHandlerCode(s.stack, s.options.Code)
+// startBuildEarly lets the build run beside more of the app. It adds no construct, since aspects see their order.
+func startBuildEarly(stack awscdk.Stack) {
+	if stack.Node().TryFindChild(jsii.String(sharedID)) == nil {
+		startHandlerCode(stack, nil)
 	}
 }
 
 func (s *shared) register(r *rollout) {
 	if len(s.rollouts) == 0 {
-		s.startCode()
+		s.code = startHandlerCode(s.stack, s.options.Code)
 		s.createResources()
 		runLast(s, s.finish)
 		s.Node().AddValidation(s)

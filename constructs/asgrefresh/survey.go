@@ -11,7 +11,6 @@ import (
 	"sync"
 
 	"github.com/aws/aws-cdk-go/awscdk/v2"
-	"github.com/aws/constructs-go/constructs/v10"
 	kernel "github.com/aws/jsii-runtime-go/runtime"
 )
 
@@ -33,8 +32,6 @@ type survey struct {
 	Members []member
 	// Parameters are keyed by logical id.
 	Parameters map[string]parameter
-	// CapacityProviders are those of the whole app.
-	CapacityProviders []description
 }
 
 // description is a resource with its tokens resolved. Properties are keyed in CDK's camel case.
@@ -72,18 +69,23 @@ var surveyTarball = sync.OnceValue(func() []byte {
 	return packed.Bytes()
 })
 
-// surveyOf leaves out the resources under skipped, unless they are under kept.
-func surveyOf(stack awscdk.Stack, skipped, kept constructs.IConstruct) (found survey) {
-	kernel.Load(surveyName, surveyVersion, surveyTarball())
-	var described string
-	var resources []awscdk.CfnResource
-	kernel.StaticInvoke(surveyClass, "resources", []any{stack, skipped, kept}, &resources)
-	kernel.StaticInvoke(surveyClass, "describe", []any{stack, resources}, &described)
-	if err := json.Unmarshal([]byte(described), &found); err != nil {
-		panic(fmt.Errorf("reading the resources of %s: %w", pathOf(stack), err))
-	}
+// surveyOf leaves out the resources below the path skipped, unless they are below kept.
+func surveyOf(stack awscdk.Stack, skipped, kept string) survey {
+	resources := callSurvey[[]awscdk.CfnResource]("resources", stack, skipped+"/", kept+"/")
+	found := convert[survey](json.RawMessage(callSurvey[string]("describe", stack, resources)))
 	for i, resource := range resources {
 		found.Members[i].resource = resource
 	}
 	return found
+}
+
+// describeInApp looks in every stack. That fixes lazy values in those that are not finished, so ask only if the answer matters.
+func describeInApp(stack awscdk.Stack, kind string) []description {
+	return convert[[]description](json.RawMessage(callSurvey[string]("describeInApp", stack, kind)))
+}
+
+func callSurvey[T any](method string, arguments ...any) (result T) {
+	kernel.Load(surveyName, surveyVersion, surveyTarball())
+	kernel.StaticInvoke(surveyClass, method, arguments, &result)
+	return result
 }

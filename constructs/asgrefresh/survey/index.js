@@ -3,7 +3,6 @@
 const { CfnParameter, CfnResource } = require('aws-cdk-lib');
 
 const resourcesUnder = (scope) => scope.node.findAll().filter(CfnResource.isCfnResource);
-const isCapacityProvider = (resource) => resource.cfnResourceType === 'AWS::ECS::CapacityProvider';
 
 function describeResource(resource) {
   const { stack, node } = resource;
@@ -38,14 +37,17 @@ function describeParameters(stack) {
 
 exports.Survey = class {
   static resources(stack, skipped, kept) {
-    return resourcesUnder(stack).filter(({ node: { scopes } }) => !scopes.includes(skipped) || scopes.includes(kept));
+    return resourcesUnder(stack).filter(({ node: { path } }) => !path.startsWith(skipped) || path.startsWith(kept));
   }
 
   static describe(stack, resources) {
     return JSON.stringify({
       members: resources.map((resource) => describeMember(stack, resource)),
       parameters: describeParameters(stack),
-      capacityProviders: resourcesUnder(stack.node.root).filter(isCapacityProvider).map(describeResource),
     });
+  }
+
+  static describeInApp(stack, kind) {
+    return JSON.stringify(resourcesUnder(stack.node.root).filter((resource) => resource.cfnResourceType === kind).map(describeResource));
   }
 };

@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -57,7 +58,7 @@ func setAsideBeforeFreeze(record *spec.Record, previous *spec.Rollout) {
 		return
 	}
 	change.BeforeFreeze = appendCapped(change.BeforeFreeze, spec.FrozenDeploy{
-		FrozenDigest: previous.ReleaseDigest, FrozenAt: previous.StartedAt, Attempts: attemptsOf(*change),
+		FrozenDigest: previous.ReleaseDigest, FrozenAt: cmp.Or(previous.Operation, previous.StartedAt), Attempts: attemptsOf(*change),
 	}, maxSetAside)
 	change.Templates, change.BeganAt = nil, time.Time{}
 	change.TriggeredAt, change.ReplaceBefore, change.TriggerDigests = time.Time{}, time.Time{}, nil

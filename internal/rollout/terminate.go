@@ -82,17 +82,21 @@ func surplusMayBeUnseen(t *tick) bool {
 	trims := slices.ContainsFunc(t.effects.Terminate, func(i fleet.Instance) bool {
 		return !slices.ContainsFunc(t.rollout.Watch.FailedInstances, func(f spec.FailedInstance) bool { return f.Instance == i.ID })
 	})
-	if t.group == nil || !t.refresh.busy || trims {
+	if !t.refresh.busy || trims {
 		return false
 	}
 	givingUp := t.rollout.Failure != nil && t.rollout.Failure.Code == spec.CodeUnreachable
 	if terminatesFirst(own) || givingUp {
 		return false
 	}
+	waited := t.now.Sub(own.CancelledAt)
+	if t.group == nil {
+		// A blind trim may take instances that serve, and the next tick may see again.
+		return waited < trimTime
+	}
 	unexplained := func(i fleet.Instance) bool {
 		return i.Live() && !i.Serving() && i.Details == nil && fleet.Pins(t.group.Target.Templates(), i.Template)
 	}
-	waited := t.now.Sub(own.CancelledAt)
 	return len(t.record.Holds.Held) == 0 && waited < secondLook || surplus(t) > 0 && slices.ContainsFunc(t.group.Instances, unexplained) && waited < trimTime
 }
 

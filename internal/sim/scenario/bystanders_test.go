@@ -1,13 +1,16 @@
 package scenario_test
 
 import (
+	"slices"
 	"testing"
 	"time"
 
 	"github.com/aws/aws-cdk-go/awscdk/v2/awsautoscaling"
 
 	"github.com/asgrefresh/asgrefresh/customresource/gate"
+	"github.com/asgrefresh/asgrefresh/internal/rollout"
 	"github.com/asgrefresh/asgrefresh/internal/sim/fixture"
+	"github.com/asgrefresh/asgrefresh/internal/sim/localcloud/autoscaling"
 	"github.com/asgrefresh/asgrefresh/internal/sim/localcloud/cloudwatch"
 	"github.com/asgrefresh/asgrefresh/internal/spec"
 )
@@ -110,5 +113,29 @@ func TestOldHostsThatDieDuringARollbackDoNotFailIt(t *testing.T) {
 		}
 		s.rolledBack(s.finish(), spec.CodeAlarm)
 		s.runs("v1")
+	})
+}
+
+func TestBystandersOutlastAScaleInWhileTheCanaryIsAtItsGate(t *testing.T) {
+	build := func(subnets int) fixture.App {
+		return fixture.Synth(func(s *fixture.Stack) { s.Web(smokeAt(s, 1), inSubnets(s, subnets)) })
+	}
+	before, after := build(2), build(1)
+	tell(t, func(s *story) {
+		s.create(before, 2)
+		old := s.group().Instances()
+		s.checkAnswers("smoke", gate.Answer{Verdict: gate.NotYet}, nil)
+		s.begin(after, "v1")
+		s.untilState(rollout.Gating)
+		bystanders := slices.DeleteFunc(old, (*autoscaling.Instance).Leaving)
+		s.must(s.group().Scale(4))
+		s.RunFor(3 * time.Minute)
+		s.must(s.group().Scale(2))
+		s.RunFor(time.Minute)
+		if s.keeps(bystanders); len(bystanders) != 1 {
+			s.Errorf("there are %d bystanders", len(bystanders))
+		}
+		s.checkAnswers("smoke", gate.Answer{Verdict: gate.Pass}, nil)
+		s.green(s.finish())
 	})
 }

@@ -236,3 +236,21 @@ func TestDeployThatShrinksTheGroupWhileTheLookoutStillRestores(t *testing.T) {
 		})
 	}
 }
+
+func TestRollbackAfterAFailureWithRollbackDisabledKeepsTheProvenInstances(t *testing.T) {
+	app := sizedWeb()
+	for _, after := range []time.Duration{3 * time.Minute, 2 * time.Hour} {
+		t.Run(after.String(), func(t *testing.T) {
+			tell(t, func(s *story) {
+				s.create(app, 4)
+				old := s.group().Instances()
+				s.size = 8
+				s.status(s.deploy(app, broken, noRollback), cfn.UpdateFailed)
+				s.RunFor(after)
+				s.must(s.CloudFormation.Rollback(fixture.StackName))
+				s.servedAtLeast(s.status(s.finish(), cfn.UpdateRollbackComplete), 4)
+				s.keeps(old)
+			})
+		})
+	}
+}

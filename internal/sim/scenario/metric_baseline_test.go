@@ -382,3 +382,18 @@ func TestFailedReleaseThatWasThenExpeditedStaysABaselineWhenFrozen(t *testing.T)
 		s.green(s.deploy(app, "v3"))
 	})
 }
+
+// The freeze raises the size, so its own release is launched before the rollout hears of it.
+func TestWhatAFreezeLaunchesAfterAFailureIsABaseline(t *testing.T) {
+	skipIfShort(t)
+	app, frozen := measuredWeb(), frozenMeasuredWeb()
+	tellOnce(t, func(s *story) {
+		s.World.Readings.UpdateWaitsForCapacity = true
+		s.create(app, 4)
+		s.mentions(s.deploy(app, slow, noRollback).Reason, string(spec.CodeGateFailed))
+		s.size = 8
+		s.green(s.deploy(frozen, "v3", noRollback))
+		s.RunFor(10 * time.Minute)
+		s.green(s.deploy(app, "v4"))
+	})
+}

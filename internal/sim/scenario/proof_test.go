@@ -255,3 +255,19 @@ func TestThawThatPassedAndWasRolledBackIsProvedAgain(t *testing.T) {
 		s.rolledBack(s.deploy(app, "v2"), spec.CodeGateFailed)
 	})
 }
+
+func TestThawThatReplacesNothingWaitsForHealthChecks(t *testing.T) {
+	app, frozen := web(), frozenWeb()
+	tell(t, func(s *story) {
+		s.create(app, 2)
+		s.green(s.deploy(frozen, "v2"))
+		s.turnOver()
+		s.OnRequest = func(*scenario.Leg) {
+			s.OnRequest = nil
+			for _, instance := range s.group().Instances() {
+				instance.Break()
+			}
+		}
+		s.rolledBack(s.deploy(app, "v2"), spec.CodeUnhealthy)
+	})
+}

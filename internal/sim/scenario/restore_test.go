@@ -15,6 +15,7 @@ import (
 	"github.com/asgrefresh/asgrefresh/internal/sim/fixture"
 	cfn "github.com/asgrefresh/asgrefresh/internal/sim/localcloud/cloudformation"
 	"github.com/asgrefresh/asgrefresh/internal/sim/localcloud/cloudwatch"
+	"github.com/asgrefresh/asgrefresh/internal/sim/localcloud/lambda"
 	"github.com/asgrefresh/asgrefresh/internal/sim/localcloud/sim"
 	"github.com/asgrefresh/asgrefresh/internal/sim/scenario/judge"
 	"github.com/asgrefresh/asgrefresh/internal/spec"
@@ -228,5 +229,38 @@ func TestRollbackThatRunsOutOfTimeAsksToBeContinuedEvenIfTheDeployRefreshedNothi
 		s.must(s.CloudFormation.ContinueRollback(fixture.StackName))
 		s.status(s.finish(), cfn.UpdateRollbackComplete)
 		s.runs("v1")
+	})
+}
+
+// The deploy added a leg, so the rollback's last request carries the template that was not frozen.
+func TestRollbackToAFreezeLeavesAScaleOutWhateverLegComesLast(t *testing.T) {
+	frozen := webWith(options{Freeze: new(true), Timeout: span(50 * time.Minute)})
+	app := fixture.Synth(func(s *fixture.Stack) {
+		chosen := smokeAt(s, 1)
+		chosen.Timeout = span(100 * time.Minute)
+		afterSibling(s, s.Web(chosen))
+	})
+	tellOnce(t, func(s *story) {
+		s.create(frozen, 2)
+		s.checkAnswers("smoke", gate.Answer{Verdict: gate.Fail}, nil)
+		s.size = 4
+		s.CloudFormation.Interfere(cfn.Interference{Type: queueType, Direction: cfn.Forward, Times: 1, Delay: 5 * time.Minute})
+		result := s.rolledBack(s.deploy(app, "v2"), spec.CodeGateFailed)
+		s.mentions(result.Groups[0].Data[spec.AttrNotes], "since the group is frozen")
+	})
+}
+
+func TestCancelDuringAScaleOutLetsAServingReplacementPayForItsVictim(t *testing.T) {
+	app := webWith(options{InstanceWarmup: span(3 * time.Minute)})
+	tellOnce(t, func(s *story) {
+		s.create(app, 2)
+		s.begin(app, "v2")
+		s.untilServing("v2", 2)
+		s.Lambda.Deliveries = func(lambda.Function, []byte) []time.Duration { return []time.Duration{time.Minute} }
+		s.until("the warm-up's last seconds", func() bool { return s.World.Now().Sub(s.group().History()[3].Launched.At) > 3*time.Minute })
+		s.must(s.group().Scale(4))
+		s.until("the scale-out", func() bool { return len(s.group().History()) > 4 })
+		s.must(s.CloudFormation.CancelUpdate(fixture.StackName))
+		s.servedAtLeast(s.status(s.finish(), cfn.UpdateRollbackComplete), 2)
 	})
 }

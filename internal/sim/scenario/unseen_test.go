@@ -1,6 +1,7 @@
 package scenario_test
 
 import (
+	"slices"
 	"testing"
 	"time"
 
@@ -222,27 +223,19 @@ func TestPauseBehindAStaleReadKeepsTheNewInstancesThatServe(t *testing.T) {
 	})
 }
 
-func TestBlindCancelWaitsForItsSurplusToBeTerminated(t *testing.T) {
+func TestCancelWaitsOutAFailedReadBeforeItTrimsBlind(t *testing.T) {
 	app := fixture.Synth(func(s *fixture.Stack) { addAlarm(s, s.Web(options{KeepProvenInstances: new(false)})) })
 	tell(t, func(s *story) {
-		s.World.Readings.SurplusByPolicy = true
 		s.create(app, 2)
-		old, refused := s.group().Instances(), 0
 		s.begin(app, "v2", noRollback)
-		s.until("the canary's launch", func() bool { return len(s.group().Instances()) > 2 })
-		s.Door.Faults = func(call frontdoor.Call) (fault frontdoor.Fault) {
-			if call.Operation == "TerminateInstanceInAutoScalingGroup" && refused < 2 {
-				fault.Kind = frontdoor.Throttle
-				refused++
-			} else if call.Operation == "DescribeTargetHealth" && refused == 1 || call.Operation == "GetItem" && len(s.group().Instances()) > 2 && s.group().Refreshes()[0].CancelledBy == autoscaling.ByAPI {
-				fault.Kind = frontdoor.Throttle
-			}
-			return fault
-		}
+		s.untilServing("v2", 1)
 		s.CloudWatch.SetState(alarmName, cloudwatch.Firing)
-		s.RunFor(time.Minute)
-		s.Door.Faults = nil
-		s.status(s.finish(), cfn.UpdateFailed)
-		s.keeps(old)
+		s.untilState(rollout.Stopping)
+		blindUntil := s.Now().Add(10 * time.Second)
+		s.blind(frontdoor.Throttle, func() bool { return s.World.Now().Before(blindUntil) })
+		result := s.status(s.finish(), cfn.UpdateFailed)
+		if removed := result.Groups[0].Replaced; slices.ContainsFunc(removed, func(i *autoscaling.Instance) bool { return i.Ended.ByFunction }) {
+			s.Error("the handler terminated an instance that served")
+		}
 	})
 }

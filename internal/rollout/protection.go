@@ -53,7 +53,7 @@ func guards(t *tick) bool {
 	return (awaitsRollback || cutShort || lookoutGuards(t.record)) && t.now.Sub(owner.IssuedAt) < guardDeadline && !t.record.Holds.Unawaited
 }
 
-// lookoutGuards tells whether the lookout has taken over a failed release, to protect its proven instances until a leg hears of the rollback.
+// lookoutGuards tells whether the lookout has taken over a failed or frozen release, to protect its proven instances until a leg hears of the rollback.
 func lookoutGuards(record *spec.Record) bool {
 	return legs.OwnedByLookout(record.Owner) && !record.Owner.OnlyStops && record.Rollout.Kind == spec.Release
 }
@@ -67,6 +67,9 @@ func isCancelling(t *tick) bool {
 
 // awaitsStack tells whether protection has outlasted a failure for so long that only a busy stack justifies it.
 func awaitsStack(record *spec.Record, now time.Time) bool {
+	if lookoutGuards(record) {
+		return now.Sub(record.Owner.IssuedAt) >= guardLimit
+	}
 	failure := record.Rollout.Failure
 	return failure != nil && record.Rollout.Phase == spec.Ended && now.Sub(failure.At) >= guardLimit
 }
@@ -110,7 +113,7 @@ func wantedHolds(t *tick, held func(fleet.Instance) bool) fleet.Instances {
 			older := protecting && !i.Protected && !launchedBy(t.record.Change, i)
 			return i.Stage == fleet.InService && (held(i) && !t.view().HasServed(i) || older) && (!i.Failing || !oldReleaseWasBroken(t.record))
 		})
-	case !r.Protects || len(t.Outgoing) == 0 && !takesStayers(t) && !t.quota().early():
+	case !r.Protects || len(t.Outgoing) == 0 && !takesStayers(t) && (len(r.Steps) == 0 || !t.quota().early()):
 		return nil
 	}
 	wanted := slices.Concat(t.kind().proven(t), sparedStayers(t, held), exposedByCancel(t, held)).Where(func(i fleet.Instance) bool { return i.Stage == fleet.InService && !i.Protected })

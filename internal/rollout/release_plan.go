@@ -115,6 +115,7 @@ func planRelease(t *tick) {
 			known.blameFreeze(r.ReleaseDigest, r.Launch.Templates)
 		}
 		known.noteFreeze()
+		r.Protects = mayProtect(t) && !change.OldHandler
 		known.name(r.ReleaseDigest, r.Options.Release)
 		pin(t)
 		t.becomeEnded(spec.Frozen)

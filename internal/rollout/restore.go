@@ -40,6 +40,8 @@ func restore(t *tick) bool {
 		return supervise(t)
 	case terminateIdleOutgoing(t):
 		t.waitFor("%s that never served to leave", spec.Count(len(t.effects.Terminate), "instance"))
+	case awaitsResume(t):
+		t.waitFor("the group's suspended processes to be resumed")
 	case t.rollout.Progress.Held:
 		return hold(t)
 	case len(t.seen.ShortPeers) > 0:
@@ -48,6 +50,14 @@ func restore(t *tick) bool {
 		return replaceMore(t)
 	}
 	return false
+}
+
+// resumeWait is how long a rollback hopes that a suspension is a short one, before it wedges the stack.
+const resumeWait = 2 * time.Minute
+
+func awaitsResume(t *tick) bool {
+	blocked := t.view().blocked()
+	return blocked != nil && blocked.Code == spec.CodeSuspended && t.now.Sub(t.rollout.StartedAt) < resumeWait
 }
 
 // narrowIfRefused gives up on one big batch when the account has no room for it.

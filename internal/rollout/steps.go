@@ -56,7 +56,7 @@ const leastWatch = time.Minute + readLag
 // awaitHealthChecks keeps a release that replaces nothing from passing on one look, at instances that may have just failed.
 func awaitHealthChecks(t *tick) bool {
 	r := t.rollout
-	left := leastWatch - t.now.Sub(r.StartedAt)
+	left := min(leastWatch, r.Options.Timeout.Seconds()/2) - t.now.Sub(r.StartedAt)
 	if left <= 0 || r.Kind != spec.Release || r.ToReplace > 0 || r.StepIndex < len(r.Steps)-1 || t.group.TargetGroups == 0 || len(t.Staying) == 0 {
 		return false
 	}

@@ -61,7 +61,7 @@ const (
 	Undo
 	// Stop is the Delete of the leg that runs the rollout, or of any while instances are protected or a lookout restores.
 	Stop
-	// Guard protects again what a failure with rollback disabled let go, since the rollback has come after all.
+	// Guard protects the proven instances for a rollback that a freeze, or a failure with rollback disabled, did not expect.
 	Guard
 )
 

@@ -30,10 +30,11 @@ func admitLookout(record *spec.Record, request Request, stack Stack) Admission {
 	return Admission{Purpose: purpose}
 }
 
+// leftUnguarded tells whether the latest release has left proven instances beside unproven ones, with no protection.
 func leftUnguarded(record *spec.Record) bool {
 	current := record.Rollout
-	return current != nil && current.Kind == spec.Release && current.Outcome == spec.Failed && current.Protects &&
-		record.Owner.RollbackDisabled && len(record.Holds.Held) == 0
+	return current != nil && current.Kind == spec.Release && current.Protects && len(record.Holds.Held) == 0 &&
+		(current.Outcome == spec.Frozen || current.Outcome == spec.Failed && record.Owner.RollbackDisabled)
 }
 
 // IsForwardLookout tells whether the group is about to get the request's launch settings, in a deploy.

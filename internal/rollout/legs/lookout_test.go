@@ -31,6 +31,8 @@ func TestWhatALookoutIsAdmittedFor(t *testing.T) {
 		{"the rollback of a release that has a plan", given(lookout, reached(1), status(rollingBack)), legs.Nothing, false},
 		{"the rollback of a release that has none yet", given(lookout, reached(1), preparing, status(rollingBack)), legs.Reverse, false},
 		{"the rollback of a release that failed with rollback disabled", given(lookout, letGo, status(rollingBack)), legs.Guard, false},
+		{"the rollback of a freeze", given(lookout, letGo, func(s *situation) { s.record.Rollout.Outcome, s.record.Owner.RollbackDisabled = spec.Frozen, false }, status(rollingBack)), legs.Guard, false},
+		{"the rollback of a failure that expected it", given(lookout, letGo, func(s *situation) { s.record.Owner.RollbackDisabled = false }, status(rollingBack)), legs.Nothing, false},
 		{"a deploy after that failure", given(lookout, letGo), legs.Nothing, true},
 		{"its rollback, if it did not protect", given(lookout, letGo, func(s *situation) { s.record.Rollout.Protects = false }, status(rollingBack)), legs.Nothing, false},
 		{"its rollback, if it still holds", given(lookout, letGo, func(s *situation) { s.record.Holds.Held = []string{"i-1"} }, status(rollingBack)), legs.Nothing, false},

@@ -254,3 +254,55 @@ func TestRollbackAfterAFailureWithRollbackDisabledKeepsTheProvenInstances(t *tes
 		})
 	}
 }
+
+func TestLookoutsGuardOutlastsARollbackThatMustBeContinued(t *testing.T) {
+	app := sizedWeb()
+	tell(t, func(s *story) {
+		s.create(app, 4)
+		old := s.group().Instances()
+		s.size = 8
+		s.status(s.deploy(app, broken, noRollback), cfn.UpdateFailed)
+		s.RunFor(30 * time.Minute)
+		s.CloudFormation.Interfere(cfn.Interference{Type: "AWS::AutoScaling::AutoScalingGroup", Direction: cfn.Backward, Times: 1, Fail: "Rate exceeded"})
+		s.AllowWedge("the group's own rollback fails once")
+		s.must(s.CloudFormation.Rollback(fixture.StackName))
+		s.must(s.Settle())
+		s.RunFor(3 * time.Minute)
+		s.must(s.CloudFormation.ContinueRollback(fixture.StackName))
+		s.servedAtLeast(s.status(s.finish(), cfn.UpdateRollbackComplete), 4)
+		s.keeps(old)
+	})
+}
+
+func TestRollbackOfAFreezeThatRaisedTheSizeKeepsTheProvenInstances(t *testing.T) {
+	build := func(freeze bool) fixture.App {
+		return fixture.Synth(func(s *fixture.Stack) {
+			s.Web(options{Freeze: &freeze}, exactSize(s))
+			awssqs.NewCfnQueue(s.Stack, new("Sibling"), &awssqs.CfnQueueProps{Tags: &[]*awscdk.CfnTag{{Key: new("release"), Value: s.Release}}})
+		})
+	}
+	const alsoBroken = "v3 # localcloud: never-healthy"
+	app, frozen := build(false), build(true)
+	for name, fail := range map[string]func(*story){
+		"at once": func(s *story) {
+			s.failSiblingLate()
+			s.begin(frozen, alsoBroken)
+		},
+		"after a failure with rollback disabled": func(s *story) {
+			s.status(s.deploy(app, broken, noRollback), cfn.UpdateFailed)
+			s.passAndFailElsewhere(frozen, alsoBroken)
+			s.must(s.CloudFormation.Rollback(fixture.StackName))
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			tell(t, func(s *story) {
+				s.create(app, 4)
+				old := s.group().Instances()
+				s.size = 8
+				fail(s)
+				s.servedAtLeast(s.status(s.finish(), cfn.UpdateRollbackComplete), 4)
+				s.keeps(old)
+			})
+		})
+	}
+}

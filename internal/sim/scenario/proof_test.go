@@ -271,3 +271,13 @@ func TestThawThatReplacesNothingWaitsForHealthChecks(t *testing.T) {
 		s.rolledBack(s.deploy(app, "v2"), spec.CodeUnhealthy)
 	})
 }
+
+func TestWatchOfAThawThatReplacesNothingFitsAShortTimeout(t *testing.T) {
+	app, frozen := webWith(options{Timeout: span(80 * time.Second)}), frozenWeb()
+	tellOnce(t, func(s *story) {
+		s.create(frozen, 2)
+		s.green(s.deploy(frozen, "v2"))
+		s.turnOver()
+		s.green(s.deploy(app, "v2"))
+	})
+}

@@ -12,7 +12,9 @@ import (
 
 	"github.com/asgrefresh/asgrefresh/constructs/asgrefresh"
 	"github.com/asgrefresh/asgrefresh/customresource/gate"
+	"github.com/asgrefresh/asgrefresh/internal/rollout"
 	"github.com/asgrefresh/asgrefresh/internal/sim/fixture"
+	"github.com/asgrefresh/asgrefresh/internal/sim/localcloud/autoscaling"
 	cfn "github.com/asgrefresh/asgrefresh/internal/sim/localcloud/cloudformation"
 	"github.com/asgrefresh/asgrefresh/internal/sim/localcloud/cloudwatch"
 	"github.com/asgrefresh/asgrefresh/internal/sim/localcloud/lambda"
@@ -262,5 +264,18 @@ func TestCancelDuringAScaleOutLetsAServingReplacementPayForItsVictim(t *testing.
 		s.until("the scale-out", func() bool { return len(s.group().History()) > 4 })
 		s.must(s.CloudFormation.CancelUpdate(fixture.StackName))
 		s.servedAtLeast(s.status(s.finish(), cfn.UpdateRollbackComplete), 2)
+	})
+}
+
+func TestRollbackWaitsOutAShortSuspension(t *testing.T) {
+	app := fixture.Synth(func(s *fixture.Stack) { addAlarm(s, s.Web(options{BakeTime: span(20 * time.Minute)})) })
+	tell(t, func(s *story) {
+		s.create(app, 2)
+		s.begin(app, "v2")
+		s.untilState(rollout.Baking)
+		s.group().Suspend(autoscaling.Launch)
+		s.After(100*time.Second, func() { s.group().Resume(autoscaling.Launch) })
+		s.failByAlarm(cfn.UpdateRollbackComplete)
+		s.runs("v1")
 	})
 }

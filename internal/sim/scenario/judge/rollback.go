@@ -40,7 +40,8 @@ func (g *group) beginRollback() {
 	scalingOut := g.weigh(func(i *autoscaling.Instance) bool {
 		return i.Launched.Reason == autoscaling.ForCapacity && g.lives[i].firstServedAt.IsZero()
 	})
-	g.rollback = &rollback{began: now, exchange: exchange{since: now, taken: min(0, g.Desired()-scalingOut-g.Serving())}}
+	replacements := g.weigh(func(i *autoscaling.Instance) bool { return ours(i.Launched.Refresh) && !g.predates(i) && i.Serves() })
+	g.rollback = &rollback{began: now, exchange: exchange{since: now, taken: min(0, g.Desired()-g.Serving(), max(g.Desired()-scalingOut-g.Serving(), -replacements))}}
 	if attempts := g.change.attempts; len(attempts) > 0 {
 		g.attempt = attempts[len(attempts)-1]
 	}

@@ -196,6 +196,10 @@ func honourScaleIn(t *tick, wanted fleet.Instances) fleet.Instances {
 
 // chooseVictims returns what the next refresh of an early step may take.
 func chooseVictims(t *tick) fleet.Instances {
+	if slices.ContainsFunc(t.Outgoing, func(i fleet.Instance) bool { return i.Stage == fleet.Pending && !i.InHook() }) {
+		// It cannot be protected yet, and in a moment the refresh would take it too.
+		return nil
+	}
 	candidates := t.Outgoing.Where(func(i fleet.Instance) bool { return i.Stage == fleet.InService })
 	if chosen := candidates.Choose(t.quota().shortfall(), t.unproven); len(chosen) > 0 || len(candidates) == 0 {
 		return chosen

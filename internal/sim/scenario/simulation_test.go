@@ -328,7 +328,11 @@ func (s *simulation) isProven(instance *autoscaling.Instance) bool {
 // couldNotCompare counts the canary's place among the old instances, since the gate may refuse before it is taken.
 func (s *simulation) couldNotCompare(result scenario.Result) bool {
 	e := s.current
-	return s.compares && strings.Contains(result.Reason, string(spec.CodeInconclusive)) && min(e.firstOld-1, e.fewestOld) < spec.FewestOld
+	left := min(e.firstOld-1, e.fewestOld)
+	if !slices.ContainsFunc(result.Groups, func(g scenario.GroupResult) bool { return len(g.Replaced) > 0 }) {
+		left = e.fewestOld - 1
+	}
+	return s.compares && strings.Contains(result.Reason, string(spec.CodeInconclusive)) && left < spec.FewestOld
 }
 
 // waitedInVain tells whether someone else's refresh, which we must wait for, took more than half of the shortest Timeout.

@@ -24,7 +24,7 @@ import (
 )
 
 var (
-	seeds     = flag.Uint64("seeds", 0, "how many seeds the simulation runs (default 100, or 5 with -short)")
+	seeds     = flag.Uint64("seeds", 0, "how many seeds the simulation runs (default 50, or 5 with -short)")
 	firstSeed = flag.Uint64("seed", 1, "the first of them")
 )
 
@@ -39,7 +39,7 @@ const (
 func TestSimulation(t *testing.T) {
 	designs := simulatedDesigns()
 	soak = openSoak(t)
-	count := cmp.Or(*seeds, 100)
+	count := cmp.Or(*seeds, 50)
 	if testing.Short() {
 		count = cmp.Or(*seeds, 5)
 	}

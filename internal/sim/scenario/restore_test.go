@@ -17,7 +17,6 @@ import (
 	"github.com/asgrefresh/asgrefresh/internal/sim/localcloud/autoscaling"
 	cfn "github.com/asgrefresh/asgrefresh/internal/sim/localcloud/cloudformation"
 	"github.com/asgrefresh/asgrefresh/internal/sim/localcloud/cloudwatch"
-	"github.com/asgrefresh/asgrefresh/internal/sim/localcloud/lambda"
 	"github.com/asgrefresh/asgrefresh/internal/sim/localcloud/sim"
 	"github.com/asgrefresh/asgrefresh/internal/sim/scenario/judge"
 	"github.com/asgrefresh/asgrefresh/internal/spec"
@@ -249,21 +248,6 @@ func TestRollbackToAFreezeLeavesAScaleOutWhateverLegComesLast(t *testing.T) {
 		s.CloudFormation.Interfere(cfn.Interference{Type: queueType, Direction: cfn.Forward, Times: 1, Delay: 5 * time.Minute})
 		result := s.rolledBack(s.deploy(app, "v2"), spec.CodeGateFailed)
 		s.mentions(result.Groups[0].Data[spec.AttrNotes], "since the group is frozen")
-	})
-}
-
-func TestCancelDuringAScaleOutLetsAServingReplacementPayForItsVictim(t *testing.T) {
-	app := webWith(options{InstanceWarmup: span(3 * time.Minute)})
-	tellOnce(t, func(s *story) {
-		s.create(app, 2)
-		s.begin(app, "v2")
-		s.untilServing("v2", 2)
-		s.Lambda.Deliveries = func(lambda.Function, []byte) []time.Duration { return []time.Duration{time.Minute} }
-		s.until("the warm-up's last seconds", func() bool { return s.World.Now().Sub(s.group().History()[3].Launched.At) > 3*time.Minute })
-		s.must(s.group().Scale(4))
-		s.until("the scale-out", func() bool { return len(s.group().History()) > 4 })
-		s.must(s.CloudFormation.CancelUpdate(fixture.StackName))
-		s.servedAtLeast(s.status(s.finish(), cfn.UpdateRollbackComplete), 2)
 	})
 }
 

@@ -30,6 +30,8 @@ type design struct {
 	fixed bool
 	// longWait is how long a boot or a termination hook may take, and timeout the rollout's if the usual one is too short.
 	longWait, timeout time.Duration
+	// grace is the health check grace period, if it outlasts a leg.
+	grace time.Duration
 }
 
 // variant is a design with Freeze, with another number of legs, or reshaped.
@@ -171,7 +173,7 @@ func simulatedDesigns() (designs []design) {
 	})
 	add(design{name: "a bake across a hand-over", timeout: 100 * time.Minute}, balanced(func(_ *fixture.Stack, o *options) { o.BakeTime = span(55 * time.Minute) }))
 	add(design{name: "long hooks and drain", hooked: true, longWait: 2 * time.Hour, timeout: 25 * time.Hour}, longHooks(30*time.Minute))
-	add(design{name: "a long grace period", longWait: 2 * time.Hour, timeout: 25 * time.Hour}, balanced(func(*fixture.Stack, *options) {}, func(p *groupProps) {
+	add(design{name: "a long grace period", grace: 2 * time.Hour, longWait: 2 * time.Hour, timeout: 25 * time.Hour}, balanced(func(*fixture.Stack, *options) {}, func(p *groupProps) {
 		p.HealthChecks = fixture.ELBChecks(2 * time.Hour)
 	}))
 	// A target group allows no longer drain.

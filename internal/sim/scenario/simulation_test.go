@@ -18,6 +18,7 @@ import (
 	"github.com/asgrefresh/asgrefresh/internal/sim/localcloud/autoscaling"
 	cfn "github.com/asgrefresh/asgrefresh/internal/sim/localcloud/cloudformation"
 	"github.com/asgrefresh/asgrefresh/internal/sim/localcloud/cloudwatch"
+	"github.com/asgrefresh/asgrefresh/internal/sim/localcloud/sim"
 	"github.com/asgrefresh/asgrefresh/internal/sim/scenario"
 	"github.com/asgrefresh/asgrefresh/internal/sim/scenario/judge"
 	"github.com/asgrefresh/asgrefresh/internal/spec"
@@ -270,15 +271,15 @@ func (s *simulation) runEpisode(next deployment) {
 	s.start(next, disabled)
 	result := s.finish()
 	s.expectOf(result)
-	next.release.hasFailed = next.release.hasFailed && !passedEverywhere(result) || s.answerSays("Rollout of")
+	next.release.hasFailed = next.release.hasFailed && !passedEverywhere(result) || s.aLegFailed()
 	s.calmDown()
 	s.recover(result)
 }
 
-// answerSays looks at every answer to the latest deploy, since a result gives only the first failure.
-func (s *simulation) answerSays(text string) bool {
+// aLegFailed asks CloudFormation about every leg of the latest deploy, since a result gives only the first failure.
+func (s *simulation) aLegFailed() bool {
 	return slices.ContainsFunc(s.Legs(), func(leg *scenario.Leg) bool {
-		return !leg.Issued.Before(s.current.startedAt) && len(leg.Answers) > 0 && strings.Contains(leg.Answers[0].Reason, text)
+		return !leg.Issued.Before(s.current.startedAt) && !leg.Rollback && leg.Outcome == cfn.Failed
 	})
 }
 
@@ -360,10 +361,7 @@ func (s *simulation) recover(result scenario.Result) {
 		s.stable = s.current.deployment
 	case status == cfn.UpdateRollbackFailed:
 		s.stable.release.cure(s.AutoScaling.Groups())
-		if s.answerSays("has insufficient data") {
-			s.drew("the grace period is waited out, as the manual advises")
-			s.RunFor(s.longWait)
-		}
+		s.waitOutGrace()
 		s.must(s.CloudFormation.ContinueRollback(fixture.StackName))
 		s.status(s.finish(), cfn.UpdateRollbackComplete)
 	case status == cfn.UpdateFailed && s.oneIn(3):
@@ -375,6 +373,18 @@ func (s *simulation) recover(result scenario.Result) {
 		s.drew("a retry, once the cause is mended")
 		s.current.release.cure(s.AutoScaling.Groups())
 		s.deployCalmly(s.current.deployment)
+	}
+}
+
+// waitOutGrace does as the manual advises, where the cloud lets no refresh take an instance that is in its grace period.
+func (s *simulation) waitOutGrace() {
+	history := s.group().History()
+	if s.World.Readings.Grace != sim.GraceOfExistingHolds || s.grace == 0 || len(history) == 0 {
+		return
+	}
+	if left := history[len(history)-1].Launched.At.Add(s.grace).Sub(s.World.Now()); left > 0 {
+		s.drew("the grace period is waited out")
+		s.RunFor(left)
 	}
 }
 

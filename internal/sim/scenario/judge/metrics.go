@@ -59,7 +59,7 @@ func (g *group) isBaseline(instance *autoscaling.Instance) bool {
 	disproved := slices.ContainsFunc(g.failed, blames) && !slices.ContainsFunc(g.succeeded, func(a *attempt) bool { return a.pinned(instance) }) ||
 		slices.ContainsFunc(g.repinned, blames) &&
 			!slices.ContainsFunc(g.succeeded, func(a *attempt) bool { return g.judge.content.launchedAs(instance, a.leg.Spec.Launch.Templates) })
-	return g.stale(instance) && !disproved && (g.change.repinnedAt.IsZero() || instance.Launched.At.Before(g.change.repinnedAt) || passed)
+	return g.isOlder(instance) && !disproved && (g.change.repinnedAt.IsZero() || instance.Launched.At.Before(g.change.repinnedAt) || passed)
 }
 
 // comparison is that of a release with old instances, at the gate of that name.

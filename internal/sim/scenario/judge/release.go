@@ -80,10 +80,15 @@ func (g *group) stale(instance *autoscaling.Instance) bool {
 	a := g.attempt
 	stale, known := a.stale[instance]
 	if !known {
-		stale = !g.judge.content.fits(instance, a.leg.Spec.Launch) || instance.Launched.At.Before(g.triggeredAt) || g.outlivedTrigger[instance]
+		stale = g.isOlder(instance) || g.outlivedTrigger[instance]
 		a.stale[instance] = stale
 	}
 	return stale
+}
+
+// isOlder tells whether the instance has other launch settings than the attempt, or is from before its triggers.
+func (g *group) isOlder(instance *autoscaling.Instance) bool {
+	return !g.judge.content.fits(instance, g.attempt.leg.Spec.Launch) || instance.Launched.At.Before(g.triggeredAt)
 }
 
 // skippable tells whether the user said to pass over the instance.

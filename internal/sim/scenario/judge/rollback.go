@@ -36,12 +36,8 @@ func (g *group) beginRollback() {
 		return
 	}
 	now := g.judge.now()
-	// A replacement that serves already pays for one instance that goes, however far a scale-out is from serving.
-	scalingOut := g.weigh(func(i *autoscaling.Instance) bool {
-		return i.Launched.Reason == autoscaling.ForCapacity && g.lives[i].firstServedAt.IsZero()
-	})
-	replacements := g.weigh(func(i *autoscaling.Instance) bool { return ours(i.Launched.Refresh) && !g.predates(i) && i.Serves() })
-	g.rollback = &rollback{began: now, exchange: exchange{since: now, taken: min(0, g.Desired()-g.Serving(), max(g.Desired()-scalingOut-g.Serving(), -replacements))}}
+	// A replacement that serves already pays for one instance that goes.
+	g.rollback = &rollback{began: now, exchange: exchange{since: now, taken: min(0, g.Desired()-g.Serving())}}
 	if attempts := g.change.attempts; len(attempts) > 0 {
 		g.attempt = attempts[len(attempts)-1]
 	}

@@ -52,21 +52,6 @@ func takeStock(t *tick, reasons []spec.Reason) {
 
 func explain(r *spec.Rollout, reasons []spec.Reason) { r.Reasons, r.Why = reasons, spec.Words(reasons) }
 
-// maxBystanders keeps the record small. Any beyond it count as new.
-const maxBystanders = 5000
-
-// setBystandersAside takes the instances that stay and were launched before a time.
-func setBystandersAside(t *tick, before time.Time) {
-	watch := &t.rollout.Watch
-	for _, instance := range t.Staying {
-		earlier := instance.Details != nil && instance.Details.LaunchedAt.Before(before)
-		if earlier && len(watch.Bystanders) < maxBystanders {
-			watch.Bystanders = append(watch.Bystanders, instance.ID)
-		}
-	}
-	t.SetAside(watch.Bystanders)
-}
-
 // maxAbandoned bounds the versions remembered through a long run of failed attempts.
 const maxAbandoned = 200
 

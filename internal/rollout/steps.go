@@ -255,7 +255,7 @@ func goalServes(t *tick) bool {
 		t.waitFor("capacity to serve: %d of %d does", serving, required)
 		return false
 	}
-	return true
+	return !awaitBystanders(t)
 }
 
 // awaitedServe tells whether every instance that was booting when the wait began has served.

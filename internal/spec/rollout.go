@@ -209,6 +209,8 @@ type Watch struct {
 	Departed map[string]Offset `json:",omitempty"`
 	// Bystanders were there before the change and need no replacing. They prove nothing, and their failures are not its doing.
 	Bystanders []string `json:",omitempty"`
+	// IdleBystanders holds since when some of them have been in service without serving.
+	IdleBystanders map[string]Offset `json:",omitempty"`
 	// SlowestBoot is the longest that a new instance took from in service to serving, in seconds.
 	SlowestBoot     int              `json:",omitempty"`
 	LaunchedAt      time.Time        `json:",omitzero"`

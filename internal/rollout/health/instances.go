@@ -22,6 +22,7 @@ func Track(v View) (memory spec.Watch, lost []spec.Boot) {
 	v.Memory.Booting, v.Memory.Departed = cloned(v.Memory.Booting), cloned(v.Memory.Departed)
 	v.Memory.Served = cloned(v.Memory.Served)
 	lost = v.trackInstances()
+	v.trackBystanders()
 	v.trackAlarms()
 	v.trackAnomalies()
 	v.trackProgress()

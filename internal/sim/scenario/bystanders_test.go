@@ -139,3 +139,41 @@ func TestBystandersOutlastAScaleInWhileTheCanaryIsAtItsGate(t *testing.T) {
 		s.green(s.finish())
 	})
 }
+
+func TestDeadBystanderIsReplacedBeforeTheDeployIsGreen(t *testing.T) {
+	before, after := webWithSubnets(2), webWithSubnets(1)
+	tell(t, func(s *story) {
+		s.create(before, 4)
+		for _, instance := range s.group().Instances() {
+			instance.Break()
+		}
+		s.RunFor(5 * time.Minute)
+		s.outcome(s.deploy(after, "v1"), spec.Replaced, "had stopped serving")
+		if got := s.group().Serving(); got != 4 {
+			s.Errorf("%d of 4 serve", got)
+		}
+	})
+}
+
+func TestBystanderThatRecoversIsKept(t *testing.T) {
+	before, after := webWithSubnets(2), webWithSubnets(1)
+	tell(t, func(s *story) {
+		s.create(before, 2)
+		old := s.group().Instances()
+		s.begin(after, "v1")
+		s.until("the replacement serves", func() bool { return s.group().Serving() == 3 })
+		for _, instance := range old {
+			instance.Break()
+			s.After(6*time.Minute, instance.Mend)
+		}
+		s.replaced(s.green(s.finish()), 1)
+		if got := s.group().Serving(); got != 2 {
+			s.Errorf("%d of 2 serve", got)
+		}
+	})
+}
+
+// webWithSubnets has only EC2 health checks, which replace no instance for failing its target group.
+func webWithSubnets(count int) fixture.App {
+	return fixture.Synth(func(s *fixture.Stack) { s.Web(options{}, ec2Checks, inSubnets(s, count)) })
+}

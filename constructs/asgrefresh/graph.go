@@ -68,7 +68,11 @@ func (g *graph) link(members []member) {
 	}
 	for _, m := range members {
 		n := g.byPath[m.Path]
-		for _, id := range mentionsIn(m.Properties) {
+		mentions := n.mentions
+		if m.NestedIn != "" {
+			mentions = mentionsIn(m.Properties)
+		}
+		for _, id := range mentions {
 			n.after = append(n.after, g.byID[id]...)
 		}
 		for _, scope := range m.Dependencies {

@@ -18,12 +18,13 @@ func (creation) serves(options spec.Options, instance fleet.Instance) bool {
 	return instance.Stage == fleet.InService
 }
 
-func (creation) alarms(*spec.Rollout) []string     { return nil }
-func (creation) answersToPeople() bool             { return false }
-func (creation) replacesOverdue(*spec.Record) bool { return false }
-func (creation) tracked(*tick)                     {}
-func (creation) failed(*tick)                      {}
-func (creation) passedStep(*tick)                  {}
+func (creation) alarms(*spec.Rollout) []string         { return nil }
+func (creation) answersToPeople() bool                 { return false }
+func (creation) replacesOverdue(*spec.Record) bool     { return false }
+func (creation) leastWatch(spec.Options) time.Duration { return 0 }
+func (creation) tracked(*tick)                         {}
+func (creation) failed(*tick)                          {}
+func (creation) passedStep(*tick)                      {}
 
 func (creation) succeed(t *tick) {
 	if accept(t, spec.Created); t.group != nil && t.group.Desired == 0 {

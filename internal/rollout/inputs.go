@@ -110,6 +110,7 @@ func (s StackSeen) apply(t *tick) {
 		t.effects.Answer, t.effects.Released = admission.Answer, true
 		return
 	case legs.Guard:
+		// The rollout stays as it ended. Its new owner is what makes it protect again.
 	case legs.Join:
 		if !s.Request.Delete {
 			t.rollout.Operation = s.Stack.Operation

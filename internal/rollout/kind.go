@@ -21,6 +21,8 @@ type kind interface {
 	state(*spec.Record) State
 	// timeout is its own limit, or zero if it may take all the time that its legs have.
 	timeout(spec.Options) time.Duration
+	// leastWatch is how long it must watch a fleet in which it replaces nothing.
+	leastWatch(spec.Options) time.Duration
 	wantsSkipMatching(spec.Options) bool
 	replacesOverdue(*spec.Record) bool
 	refusesConflict(*spec.Record) bool

@@ -169,16 +169,15 @@ func sparedStayers(t *tick, held func(fleet.Instance) bool) fleet.Instances {
 // exposedByCancel are the new instances that serve, while a refresh that we cancel may have launched what no read shows yet.
 // With its victims protected, the group would take these in place of that launch.
 func exposedByCancel(t *tick, held func(fleet.Instance) bool) fleet.Instances {
-	own, serving := t.record.Refresh, t.Fresh.Where(fleet.Instance.Serving)
-	switch {
+	switch own := t.record.Refresh; {
 	case taking(t) != nil || len(t.Outgoing) == 0:
 		return nil
 	case own != nil && t.refresh.busy && !terminatesFirst(own) && surplus(t) <= 0 &&
 		(len(own.Victims) == 0 || slices.ContainsFunc(t.Outgoing, fleet.Among(own.Victims))):
-		return serving
+		return t.Fresh.Where(fleet.Instance.Serving)
 	case t.now.Sub(t.record.Holds.ChangedAt) <= readLag:
 		// The refresh can end before reads show its launch.
-		return serving.Where(held)
+		return t.Fresh.Where(fleet.Instance.Serving).Where(held)
 	default:
 		return nil
 	}

@@ -36,6 +36,11 @@ func (release) startedRefresh(change *spec.Change)       { change.RefreshStarted
 func (release) healthy(t *tick) fleet.HealthyRange       { return t.group.Healthy(t.rollout.Options) }
 func (release) reason(*spec.Rollout) (noun, then string) { return "Rollout", "" }
 
+// leastWatch covers the two checks, 30 seconds apart, that a target group takes by default to notice a failure.
+func (release) leastWatch(options spec.Options) time.Duration {
+	return min(time.Minute+readLag, options.Timeout.Seconds()/2)
+}
+
 func (release) alarms(r *spec.Rollout) []string {
 	return slices.DeleteFunc(slices.Clone(r.Options.Alarms), func(name string) bool { return r.Expedited || slices.Contains(r.IgnoredAlarms, name) })
 }

@@ -62,6 +62,7 @@ func (rollback) alarms(*spec.Rollout) []string                       { return ni
 func (rollback) answersToPeople() bool                               { return false }
 func (rollback) state(*spec.Record) State                            { return Restoring }
 func (rollback) timeout(spec.Options) time.Duration                  { return 0 }
+func (rollback) leastWatch(spec.Options) time.Duration               { return 0 }
 func (rollback) wantsSkipMatching(spec.Options) bool                 { return true }
 func (rollback) replacesOverdue(record *spec.Record) bool            { return !oldReleaseWasBroken(record) }
 func (rollback) startedRefresh(*spec.Change)                         {}

@@ -50,14 +50,11 @@ func settle(t *tick) bool {
 	return true
 }
 
-// leastWatch covers the two checks, 30 seconds apart, that a target group takes by default to notice a failure.
-const leastWatch = time.Minute + readLag
-
 // awaitHealthChecks keeps a release that replaces nothing from passing on one look, at instances that may have just failed.
 func awaitHealthChecks(t *tick) bool {
 	r := t.rollout
-	left := min(leastWatch, r.Options.Timeout.Seconds()/2) - t.now.Sub(r.StartedAt)
-	if left <= 0 || r.Kind != spec.Release || r.ToReplace > 0 || r.StepIndex < len(r.Steps)-1 || t.group.TargetGroups == 0 || len(t.Staying) == 0 {
+	left := t.kind().leastWatch(r.Options) - t.now.Sub(r.StartedAt)
+	if left <= 0 || r.ToReplace > 0 || r.StepIndex < len(r.Steps)-1 || t.group.TargetGroups == 0 || len(t.Staying) == 0 {
 		return false
 	}
 	t.waitFor("health checks to show that the instances still serve, in %s", spec.Span(left))

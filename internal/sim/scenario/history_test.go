@@ -131,6 +131,16 @@ func TestRollbackOfAFailedRevertIsNoLateRequest(t *testing.T) {
 	})
 }
 
+// cancelAtTheLastLeg stops the next deploy once its rollout has passed, and before the stack is green.
+func (s *story) cancelAtTheLastLeg() {
+	s.OnRequest = func(leg *scenario.Leg) {
+		if leg.Spec.Leg == leg.Spec.Legs && !leg.Rollback {
+			s.OnRequest = nil
+			s.After(0, func() { s.must(s.CloudFormation.CancelUpdate(fixture.StackName)) })
+		}
+	}
+}
+
 func TestReleaseThatWasRolledBackIsNothingToReturnTo(t *testing.T) {
 	app := fixture.Synth(func(s *fixture.Stack) {
 		chosen := smokeAt(s, 1)
@@ -139,12 +149,7 @@ func TestReleaseThatWasRolledBackIsNothingToReturnTo(t *testing.T) {
 	})
 	tellOnce(t, func(s *story) {
 		s.create(app, 2)
-		s.OnRequest = func(leg *scenario.Leg) {
-			if leg.Spec.Leg == leg.Spec.Legs && !leg.Rollback && len(s.serving("v2")) == 2 {
-				s.OnRequest = nil
-				s.After(0, func() { s.must(s.CloudFormation.CancelUpdate(fixture.StackName)) })
-			}
-		}
+		s.cancelAtTheLastLeg()
 		s.status(s.deploy(app, "v2"), cfn.UpdateRollbackComplete)
 		s.checkAnswers("smoke", gate.Answer{Verdict: gate.Fail}, nil)
 		s.rolledBack(s.deploy(app, "v2"), spec.CodeGateFailed)

@@ -244,12 +244,7 @@ func TestThawThatPassedAndWasRolledBackIsProvedAgain(t *testing.T) {
 		s.create(app, 2)
 		s.green(s.deploy(frozen, "v2"))
 		s.turnOver()
-		s.OnRequest = func(leg *scenario.Leg) {
-			if leg.Spec.Leg == leg.Spec.Legs && !leg.Rollback {
-				s.OnRequest = nil
-				s.After(0, func() { s.must(s.CloudFormation.CancelUpdate(fixture.StackName)) })
-			}
-		}
+		s.cancelAtTheLastLeg()
 		s.status(s.deploy(app, "v2"), cfn.UpdateRollbackComplete)
 		s.checkAnswers("smoke", gate.Answer{Verdict: gate.Fail}, nil)
 		s.rolledBack(s.deploy(app, "v2"), spec.CodeGateFailed)

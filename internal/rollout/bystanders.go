@@ -24,23 +24,50 @@ func setBystandersAside(t *tick, before time.Time) {
 	t.SetAside(watch.Bystanders)
 }
 
-// awaitBystanders tells whether the whole fleet is short of its capacity for bystanders that do not serve.
-// With only EC2 health checks nothing else would replace a dead one.
-func awaitBystanders(t *tick) bool {
-	q, seen := t.quota(), t.view()
-	idle, allowance := seen.IdleBystanders(), fleet.ChurnAllowance(q.capacity())
-	serving := t.Staying.Capacity(t.serves) + t.Skipped.Capacity(fleet.Instance.Live)
-	if q.early() || len(idle) == 0 || serving >= q.capacity()-allowance {
+// awaitBystanders tells whether the last step lacks more capacity, for bystanders that do not serve, than it can spare.
+func awaitBystanders(t *tick, spare int) bool {
+	seen := t.view()
+	idle, spare := seen.IdleBystanders(), spare+max(surplus(t), 0)
+	if t.quota().early() || idle.Capacity(fleet.Any) <= spare {
 		return false
 	}
-	// Unless another serves, what ails them may not be theirs alone.
-	if t.Staying.Capacity(t.serves) > 0 {
-		for _, instance := range seen.DeadBystanders() {
-			if terminate(t, instance) {
-				t.note("terminated instances from before the deploy that had stopped serving, so that others take their place")
-			}
+	t.waitFor("%s from before the deploy to serve, such as %s (%s)", spec.Count(len(idle), "instance"), idle[0].ID, idle[0].Condition())
+	if len(t.rollout.Watch.IdleBystanders) > 0 {
+		// Each has a deadline of its own.
+		t.restartStallClock()
+	}
+	dead := seen.DeadBystanders()
+	mustStay := func(i fleet.Instance) bool { return i.Carrying || keptByOwner(t, i) }
+	if kept := dead.Where(mustStay); kept.Capacity(fleet.Any) > spare {
+		t.becomeStopping(cannotReplace(kept))
+	} else {
+		replaceDead(t, dead.Where(func(i fleet.Instance) bool { return !mustStay(i) }))
+	}
+	return true
+}
+
+// replaceDead does what Auto Scaling does not with only EC2 health checks. What ails them may not be theirs alone,
+// so it takes no more at once than the new instances that serve.
+func replaceDead(t *tick, dead fleet.Instances) {
+	for _, instance := range dead[:min(len(dead), max(len(t.Fresh.Where(t.serves)), 1))] {
+		if terminate(t, instance) {
+			t.restartAwaiting()
+			t.note("terminated instances from before the deploy that had stopped serving, so that others take their place")
 		}
 	}
-	t.waitFor("%s from before the deploy to serve, such as %s (%s)", spec.Count(len(idle), "instance"), idle[0].ID, idle[0].Condition())
-	return true
+}
+
+func cannotReplace(kept fleet.Instances) *spec.Failure {
+	failure := &spec.Failure{
+		Code:     spec.CodeStalled,
+		Cause:    "the group is short of capacity, for " + spec.Count(len(kept), "instance") + " from before the deploy that failed health checks",
+		Instance: kept[0].ID,
+		Message:  kept[0].Condition(),
+		Fix:      "mend or terminate it, or lift its scale-in protection, and deploy again",
+	}
+	if kept[0].Carrying {
+		failure.Fix = "if only a leader passes that target group by design, list it in IgnoredTargetGroups; " +
+			"otherwise mend or terminate the instance, to which another target group still sends traffic, and deploy again"
+	}
+	return failure
 }

@@ -237,7 +237,8 @@ const launchWait = time.Minute
 // goalServes tells whether the step's instances have all been seen serving, and enough of them serve now.
 func goalServes(t *tick) bool {
 	required := t.quota().required()
-	if t.rollout.Progress.AwaitBefore.IsZero() && t.Fresh.Capacity(fleet.Instance.Live) < required && t.becomeShort() < launchWait {
+	unlaunched := t.Fresh.Capacity(fleet.Instance.Live) < required || !t.quota().early() && surplus(t) < 0
+	if t.rollout.Progress.AwaitBefore.IsZero() && unlaunched && t.becomeShort() < launchWait {
 		t.waitFor("the group to launch instances")
 		return false
 	}
@@ -248,11 +249,12 @@ func goalServes(t *tick) bool {
 	if awaitDown(t) {
 		return false
 	}
-	if serving := t.Fresh.Capacity(t.serves); serving < required-fleet.ChurnAllowance(required) {
+	serving := t.Fresh.Capacity(t.serves)
+	if serving < required-fleet.ChurnAllowance(required) {
 		t.waitFor("capacity to serve: %d of %d does", serving, required)
 		return false
 	}
-	return !awaitBystanders(t)
+	return !awaitBystanders(t, max(0, fleet.ChurnAllowance(t.group.Desired)-max(0, required-serving)))
 }
 
 // awaitedServe tells whether every instance that was booting when the wait began has served.

@@ -14,7 +14,7 @@ const maxDismissed = 1000
 
 // terminate removes an instance, but never one that is known to serve or that the user protects.
 func terminate(t *tick, instance fleet.Instance) bool {
-	if !instance.Live() || instance.Serving() && !t.view().WarmingUp(instance) || instance.Protected && t.wishes().Protected != spec.Refresh || t.terminating[instance.ID] {
+	if !instance.Live() || instance.Serving() && !t.view().WarmingUp(instance) || keptByOwner(t, instance) || t.terminating[instance.ID] {
 		return false
 	}
 	t.terminating[instance.ID] = true
@@ -26,6 +26,10 @@ func terminate(t *tick, instance fleet.Instance) bool {
 		watch.Dismissed = append(watch.Dismissed[max(0, len(watch.Dismissed)+1-maxDismissed):], instance.ID)
 	}
 	return true
+}
+
+func keptByOwner(t *tick, instance fleet.Instance) bool {
+	return instance.Protected && t.wishes().Protected != spec.Refresh
 }
 
 // replaceOverdue gives a bad host's place to another, which Auto Scaling does not do with only EC2 health checks.

@@ -65,10 +65,11 @@ func isCancelling(t *tick) bool {
 	return r.Phase == spec.Stopping && t.refresh.busy && r.Failure.Code != spec.CodeUnreachable
 }
 
-// awaitsStack tells whether protection has outlasted a failure for so long that only a busy stack justifies it.
+// awaitsStack tells whether protection has outlasted a failure for so long that only a stack that is busy, or has a rollback to finish, justifies it.
 func awaitsStack(record *spec.Record, now time.Time) bool {
 	if lookoutGuards(record) {
-		return now.Sub(record.Owner.IssuedAt) >= guardLimit
+		// Its rollback has begun, so reads need only catch up with that.
+		return now.Sub(record.Owner.IssuedAt) >= settleTime
 	}
 	failure := record.Rollout.Failure
 	return failure != nil && record.Rollout.Phase == spec.Ended && now.Sub(failure.At) >= guardLimit
@@ -77,7 +78,7 @@ func awaitsStack(record *spec.Record, now time.Time) bool {
 // protect brings our protection to what the state needs.
 func protect(t *tick) {
 	holds := &t.record.Holds
-	holds.Unawaited = awaitsStack(t.record, t.now) && t.seen.StackIsIdle
+	holds.Unawaited = awaitsStack(t.record, t.now) && t.seen.StackIsIdle && !t.seen.StackRollsBack
 	if t.group == nil {
 		if t.rollout.Phase == spec.Ended && !guards(t) {
 			t.effects.Lift = holds.Held
@@ -195,8 +196,9 @@ func honourScaleIn(t *tick, wanted fleet.Instances) fleet.Instances {
 
 // chooseVictims returns what the next refresh of an early step may take.
 func chooseVictims(t *tick) fleet.Instances {
-	if slices.ContainsFunc(t.Outgoing, func(i fleet.Instance) bool { return i.Stage == fleet.Pending && !i.InHook() }) {
-		// It cannot be protected yet, and in a moment the refresh would take it too.
+	anyServes := slices.ContainsFunc(t.Outgoing, fleet.Instance.Serving)
+	if slices.ContainsFunc(t.Outgoing, func(i fleet.Instance) bool { return i.Stage == fleet.Pending && (anyServes || !i.InHook()) }) {
+		// It cannot be protected yet, and the refresh could take it too. A release that is down may never finish its hook.
 		return nil
 	}
 	candidates := t.Outgoing.Where(func(i fleet.Instance) bool { return i.Stage == fleet.InService })

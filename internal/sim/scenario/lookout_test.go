@@ -1,6 +1,7 @@
 package scenario_test
 
 import (
+	"fmt"
 	"sync"
 	"testing"
 	"time"
@@ -267,7 +268,7 @@ func TestLookoutsGuardOutlastsARollbackThatMustBeContinued(t *testing.T) {
 		s.AllowWedge("the group's own rollback fails once")
 		s.must(s.CloudFormation.Rollback(fixture.StackName))
 		s.must(s.Settle())
-		s.RunFor(3 * time.Minute)
+		s.RunFor(time.Hour)
 		s.must(s.CloudFormation.ContinueRollback(fixture.StackName))
 		s.servedAtLeast(s.status(s.finish(), cfn.UpdateRollbackComplete), 4)
 		s.keeps(old)
@@ -305,4 +306,26 @@ func TestRollbackOfAFreezeThatRaisedTheSizeKeepsTheProvenInstances(t *testing.T)
 			})
 		})
 	}
+}
+
+func TestLookoutsGuardEndsWithARollbackThatReachesNoLeg(t *testing.T) {
+	build := func(freeze bool) fixture.App {
+		return fixture.Synth(func(s *fixture.Stack) {
+			tags := &[]*awscdk.CfnTag{{Key: new("frozen"), Value: new(fmt.Sprint(freeze))}}
+			s.Web(options{Freeze: &freeze}).Rollout().Node().AddDependency(awssqs.NewCfnQueue(s.Stack, new("Sibling"), &awssqs.CfnQueueProps{Tags: tags}))
+		})
+	}
+	app, frozen := build(false), build(true)
+	tell(t, func(s *story) {
+		s.create(app, 4)
+		s.green(s.deploy(frozen, "v2"))
+		s.CloudFormation.Interfere(cfn.Interference{Type: queueType, Direction: cfn.Forward, Times: 1, Delay: 2 * time.Minute, Fail: "no"})
+		s.begin(app, "v2")
+		s.must(s.Settle())
+		s.RunFor(90 * time.Second)
+		if held := s.protected(); len(held) > 0 {
+			s.Errorf("%d instances are still protected", len(held))
+		}
+		s.status(s.finish(), cfn.UpdateRollbackComplete)
+	})
 }

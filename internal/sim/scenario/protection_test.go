@@ -16,6 +16,7 @@ import (
 	"github.com/asgrefresh/asgrefresh/internal/sim/fixture"
 	"github.com/asgrefresh/asgrefresh/internal/sim/localcloud/autoscaling"
 	cfn "github.com/asgrefresh/asgrefresh/internal/sim/localcloud/cloudformation"
+	"github.com/asgrefresh/asgrefresh/internal/sim/localcloud/ec2"
 	"github.com/asgrefresh/asgrefresh/internal/sim/localcloud/frontdoor"
 	"github.com/asgrefresh/asgrefresh/internal/sim/scenario"
 	"github.com/asgrefresh/asgrefresh/internal/spec"
@@ -281,5 +282,25 @@ func TestScaleInKnowsTheProvenInstancesOfAnUnchangedVersion(t *testing.T) {
 			s.Errorf("%d proven instances are left of a capacity of 10, in a step to 40%%", left)
 		}
 		s.rolledBack(s.finish(), spec.CodeGateTimeout)
+	})
+}
+
+func TestCanaryWaitsForOldInstancesToLeaveTheirLaunchHook(t *testing.T) {
+	app := fixture.Synth(func(s *fixture.Stack) {
+		hook(s.Web(smokeAt(s, 1)), awsautoscaling.LifecycleTransition_INSTANCE_LAUNCHING)
+	})
+	// With this seed the hook ends between the handler's read and the refresh's first choice.
+	tellUnder(t, 3793860704, func(s *story) {
+		s.create(app, 4)
+		s.EC2.Behave = func(launch ec2.Launch) (behaviour ec2.Behaviour) {
+			if launch.Version == 1 {
+				behaviour.BootTime = 30 * time.Second
+			}
+			return behaviour
+		}
+		s.must(s.group().Scale(6))
+		s.RunFor(15 * time.Second)
+		s.checkAnswers("smoke", gate.Answer{Verdict: gate.Fail}, nil)
+		s.reached(s.deploy(app, "v2"), "v2", 1)
 	})
 }

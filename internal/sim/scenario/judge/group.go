@@ -369,7 +369,7 @@ func (g *group) checkTermination(instance *autoscaling.Instance) {
 	if ours(instance.Ended.Refresh) {
 		g.checkPause()
 	}
-	g.checkUnreachedShrink(instance)
+	g.checkUnwatchedShrink(instance)
 	g.checkRollbackVictim(instance)
 	g.checkDisplacement(instance)
 	g.checkLoss(instance)

@@ -16,15 +16,24 @@ func (g *group) watchedBefore() bool {
 	return g.leg != nil && g.leg.Spec.Options.Protection != "" && len(g.judge.cloud.CloudFormation.Stack(g.StackID).Resources(spec.ResourceType)) > 0
 }
 
-// checkUnreachedShrink demands that the rollback's scale-in takes the abandoned instances first.
-func (g *group) checkUnreachedShrink(instance *autoscaling.Instance) {
-	if g.attempt != nil || g.rollback == nil || !g.watchedBefore() || !g.predates(instance) ||
-		instance.Ended.Reason != autoscaling.ForCapacity || !instance.Ended.WasServing || bool(g.leg.Spec.Options.Freeze) {
-		return
+// lookoutPromises tells whether the change was frozen or reached no rollout, where instances can be protected.
+func (g *group) lookoutPromises() bool {
+	if a := g.attempt; a != nil {
+		return bool(a.options().Freeze) && a.protectable && !g.change.repinnedAt.IsZero()
+	}
+	if !g.watchedBefore() || bool(g.leg.Spec.Options.Freeze) {
+		return false
 	}
 	protection := g.leg.Spec.Options.Protection
-	promised := protection == spec.ProtectionOn || protection == spec.ProtectionAuto && g.suitsProtection(g.leg)
-	if proven := g.weigh(g.predates); promised && proven < g.Desired()-g.rounding() && g.weigh(g.abandoned) > g.rounding() {
+	return protection == spec.ProtectionOn || protection == spec.ProtectionAuto && g.suitsProtection(g.leg)
+}
+
+// checkUnwatchedShrink demands that the rollback's scale-in takes the abandoned instances first, although no rollout was running.
+func (g *group) checkUnwatchedShrink(instance *autoscaling.Instance) {
+	if g.rollback == nil || !g.predates(instance) || instance.Ended.Reason != autoscaling.ForCapacity || !instance.Ended.WasServing {
+		return
+	}
+	if proven := g.weigh(g.predates); g.lookoutPromises() && proven < g.Desired()-g.rounding() && g.weigh(g.abandoned) > g.rounding() {
 		g.judge.violate(ProvenScaledIn, "the rollback's shrink left %d proven instances for a capacity of %d", proven, g.Desired())
 	}
 }

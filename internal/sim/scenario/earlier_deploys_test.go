@@ -8,6 +8,7 @@ import (
 	"github.com/asgrefresh/asgrefresh/constructs/asgrefresh"
 	"github.com/asgrefresh/asgrefresh/internal/sim/fixture"
 	cfn "github.com/asgrefresh/asgrefresh/internal/sim/localcloud/cloudformation"
+	"github.com/asgrefresh/asgrefresh/internal/sim/localcloud/cloudwatch"
 	"github.com/asgrefresh/asgrefresh/internal/sim/localcloud/ec2"
 	"github.com/asgrefresh/asgrefresh/internal/spec"
 )
@@ -108,4 +109,33 @@ func TestRollbackPastAPassedRolloutToAnUnprovedPinSaysThatItCannotRestore(t *tes
 		s.failByAlarm(cfn.UpdateFailed)
 		s.rollBackStack(spec.NotRestored)
 	})
+}
+
+func TestRollbackToAFreezeThatNeverWorkedIsNoWedge(t *testing.T) {
+	typed := func(freeze bool, instanceType string) fixture.App {
+		return fixture.Synth(func(s *fixture.Stack) {
+			addAlarm(s, s.Web(options{Freeze: &freeze}, mixed(newTemplate(s, "Template"), ofTypes(instanceType)...)))
+		})
+	}
+	app := typed(false, "m5.large")
+	for name, frozen := range map[string]struct {
+		app     fixture.App
+		release string
+	}{"a release": {typed(true, "m5.large"), broken}, "a type": {typed(true, "c5.large"), "v1"}} {
+		t.Run(name, func(t *testing.T) {
+			tell(t, func(s *story) {
+				s.EC2.Behave = func(launch ec2.Launch) ec2.Behaviour {
+					return ec2.Behaviour{NeverHealthy: launch.InstanceType == "c5.large" || ec2.FromUserData(launch).NeverHealthy}
+				}
+				s.create(app, 3)
+				s.green(s.deploy(frozen.app, frozen.release))
+				s.begin(app, "v3")
+				s.untilServing("v3", 2)
+				s.CloudWatch.SetState(alarmName, cloudwatch.Firing)
+				result := s.status(s.finish(), cfn.UpdateRollbackComplete)
+				s.servedAtLeast(result, 3)
+				s.mentions(only(result).Data[spec.AttrOutcome], string(spec.NotRestored))
+			})
+		})
+	}
 }

@@ -18,6 +18,7 @@ func beginRelease(record *spec.Record, seen StackSeen, adopting bool, previous *
 	r, triggers := record.Rollout, triggerDigests(request.Properties.Triggers)
 	r.GroupReplaced = request.ReplacesGroup()
 	r.BringsRelease = r.GroupReplaced && !launchesTheSame(request.Old, request.Properties)
+	r.Narrows = !request.Create && narrows(request.Old.Launch, r.Launch)
 	ledger{record}.recall(previous, seen.History)
 	if !seen.Stack.RollbackDisabled {
 		// CloudFormation takes such a deploy only from a stable stack.
@@ -64,6 +65,13 @@ func launchesTheSame(old, next spec.Properties) bool {
 	return reflect.DeepEqual(old.Launch, next.Launch) && maps.Equal(spec.WithoutGroupTags(old.Triggers), spec.WithoutGroupTags(next.Triggers))
 }
 
+func narrows(old, next spec.Launch) bool {
+	drops := func(had, has []string) bool {
+		return len(has) > 0 && slices.ContainsFunc(had, func(item string) bool { return !slices.Contains(has, item) })
+	}
+	return drops(old.Subnets, next.Subnets) || drops(old.InstanceTypes, next.InstanceTypes) || next.PlacementGroup != old.PlacementGroup && next.PlacementGroup != ""
+}
+
 func (release) prepare(t *tick) bool {
 	current := groupIsKnown(t) && t.group.Target.Shows(t.rollout.Launch) && (len(t.view().MissingAlarms()) == 0 || len(t.Outgoing) == 0)
 	switch {
@@ -86,8 +94,8 @@ func planRelease(t *tick) {
 	retry := change.Open && change.ReleaseDigest == r.ReleaseDigest
 	unproved := retry || r.GroupReplaced || known.asksForProof(r.ReleaseDigest) || r.Adopting && !ranBefore(t) ||
 		known.owesProofOn(r.ReleaseDigest, t.group.Target)
-	revertedItself := !unproved && change.Open && launchedInThisDeploy(t)
-	unproved = unproved || revertedItself
+	convergedItself := !unproved && (change.Open || r.Narrows) && launchedInThisDeploy(t)
+	unproved = unproved || convergedItself
 	resume := change.Resume
 	change.ReleaseDigest, change.TargetDigest, change.Resume = r.ReleaseDigest, r.TargetDigest, nil
 	change.BeganAt = cmp.Or(change.BeganAt, r.Operation.Truncate(time.Second), r.StartedAt)
@@ -133,7 +141,7 @@ func planRelease(t *tick) {
 			t.becomeResumed(*resume)
 		}
 		obey(t)
-		if len(t.Outgoing) > 0 || revertedItself {
+		if len(t.Outgoing) > 0 || convergedItself {
 			setBystandersAside(t, firstRun(t))
 		}
 		if len(r.Reasons) == 0 {
@@ -183,7 +191,7 @@ func firstRun(t *tick) time.Time {
 	return t.record.Change.BeganAt
 }
 
-// launchedInThisDeploy tells whether the group may itself have replaced what a failed attempt left, just before our first look.
+// launchedInThisDeploy tells whether the group may itself have replaced what a failed attempt left or no longer fits, just before our first look.
 func launchedInThisDeploy(t *tick) bool {
 	return slices.ContainsFunc(t.Staying, func(i fleet.Instance) bool {
 		return i.Stage == fleet.Pending || i.Details != nil && i.Details.LaunchedAt.After(t.rollout.Operation)

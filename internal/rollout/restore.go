@@ -57,7 +57,7 @@ const resumeWait = 2 * time.Minute
 
 func awaitsResume(t *tick) bool {
 	blocked := t.view().blocked()
-	return blocked != nil && blocked.Code == spec.CodeSuspended && t.now.Sub(t.rollout.StartedAt) < resumeWait
+	return blocked != nil && blocked.Code == spec.CodeSuspended && t.now.Sub(t.rollout.Watch.ProgressAt) < resumeWait
 }
 
 // narrowIfRefused gives up on one big batch when the account has no room for it.
@@ -109,9 +109,13 @@ func oldReleaseHealth(t *tick) *spec.Health {
 		established := i.Details != nil && t.now.Sub(i.Details.LaunchedAt) > patience
 		return i.Serving() || i.Stage == fleet.InService && i.Healthy && (i.Carrying || established && !i.Failing)
 	}
+	old := t.Outgoing
+	if len(old) == 0 && t.rollout.Narrows {
+		old = t.Staying.Where(func(i fleet.Instance) bool { return predates(t.record.Change, i) })
+	}
 	// The deploy may have raised the capacity, so a group that is not full says nothing of the old release.
-	if old := t.Outgoing.Capacity(fleet.Instance.Live); old > 0 {
-		found.Share = float64(t.Outgoing.Capacity(served)) / float64(old)
+	if live := old.Capacity(fleet.Instance.Live); live > 0 {
+		found.Share = float64(old.Capacity(served)) / float64(live)
 	} else {
 		found.Share = 0
 	}

@@ -7,12 +7,12 @@ import (
 	"github.com/aws/aws-cdk-go/awscdk/v2"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awssqs"
 
-	"github.com/asgrefresh/asgrefresh/internal/sim/localcloud/lambda"
-
 	"github.com/asgrefresh/asgrefresh/internal/sim/fixture"
 	cfn "github.com/asgrefresh/asgrefresh/internal/sim/localcloud/cloudformation"
 	"github.com/asgrefresh/asgrefresh/internal/sim/localcloud/cloudwatch"
+	"github.com/asgrefresh/asgrefresh/internal/sim/localcloud/ec2"
 	"github.com/asgrefresh/asgrefresh/internal/sim/localcloud/frontdoor"
+	"github.com/asgrefresh/asgrefresh/internal/sim/localcloud/lambda"
 	"github.com/asgrefresh/asgrefresh/internal/sim/scenario"
 	"github.com/asgrefresh/asgrefresh/internal/spec"
 )
@@ -189,5 +189,24 @@ func TestProtectionThatArrivesAfterTheRollbackIsLifted(t *testing.T) {
 		if s.RunFor(2 * time.Minute); len(s.protected()) > 0 {
 			s.Error("protection was left")
 		}
+	})
+}
+
+func TestMisfitsThatTheGroupReplacesBeforeOurFirstLookMustStillServe(t *testing.T) {
+	build := func(subnets int) fixture.App {
+		return fixture.Synth(func(s *fixture.Stack) { s.Web(options{}, inSubnets(s, subnets)) })
+	}
+	before, after := build(2), build(1)
+	tell(t, func(s *story) {
+		s.create(before, 2)
+		old := s.group().Instances()
+		s.EC2.Behave = func(ec2.Launch) ec2.Behaviour { return ec2.Behaviour{NeverHealthy: true} }
+		s.Lambda.Deliveries = func(lambda.Function, []byte) []time.Duration { return []time.Duration{3 * time.Minute} }
+		s.OnRequest = func(*scenario.Leg) {
+			s.OnRequest = nil
+			s.After(time.Second, old[1].Interrupt)
+		}
+		result := s.rolledBack(s.deploy(after, "v1"), spec.CodeUnhealthy)
+		s.mentions(only(result).Data[spec.AttrOutcome], string(spec.NotRestored))
 	})
 }

@@ -32,42 +32,41 @@ func awaitBystanders(t *tick, spare int) bool {
 		return false
 	}
 	t.waitFor("%s from before the deploy to serve, such as %s (%s)", spec.Count(len(idle), "instance"), idle[0].ID, idle[0].Condition())
-	if len(t.rollout.Watch.IdleBystanders) > 0 {
+	dead, served := seen.DeadBystanders(), len(t.Fresh.Where(t.serves))
+	if len(t.rollout.Watch.IdleBystanders) > len(dead) {
 		// Each has a deadline of its own.
 		t.restartStallClock()
 	}
-	dead := seen.DeadBystanders()
-	mustStay := func(i fleet.Instance) bool { return i.Carrying || keptByOwner(t, i) }
+	// Until a new instance has passed the same checks, they may be ones that only a leader passes.
+	mustStay := func(i fleet.Instance) bool { return served == 0 || i.Carrying || keptByOwner(t, i) }
 	if kept := dead.Where(mustStay); kept.Capacity(fleet.Any) > spare {
 		t.becomeStopping(cannotReplace(kept))
 	} else {
-		replaceDead(t, dead.Where(func(i fleet.Instance) bool { return !mustStay(i) }))
+		// What ails them may not be theirs alone, so no more go at once than new ones serve.
+		dead = dead.Where(func(i fleet.Instance) bool { return !mustStay(i) })
+		replaceDead(t, dead[:min(len(dead), served)])
 	}
 	return true
 }
 
-// replaceDead does what Auto Scaling does not with only EC2 health checks. What ails them may not be theirs alone,
-// so it takes no more at once than the new instances that serve.
+// replaceDead does what Auto Scaling does not with only EC2 health checks.
 func replaceDead(t *tick, dead fleet.Instances) {
-	for _, instance := range dead[:min(len(dead), max(len(t.Fresh.Where(t.serves)), 1))] {
+	for _, instance := range dead {
 		if terminate(t, instance) {
 			t.restartAwaiting()
+			t.restartStallClock()
 			t.note("terminated instances from before the deploy that had stopped serving, so that others take their place")
 		}
 	}
 }
 
 func cannotReplace(kept fleet.Instances) *spec.Failure {
-	failure := &spec.Failure{
+	return &spec.Failure{
 		Code:     spec.CodeStalled,
 		Cause:    "the group is short of capacity, for " + spec.Count(len(kept), "instance") + " from before the deploy that failed health checks",
 		Instance: kept[0].ID,
 		Message:  kept[0].Condition(),
-		Fix:      "mend or terminate it, or lift its scale-in protection, and deploy again",
+		Fix: "mend or terminate the instance, or lift any scale-in protection, and deploy again; " +
+			"if only a leader passes that target group by design, list it in IgnoredTargetGroups",
 	}
-	if kept[0].Carrying {
-		failure.Fix = "if only a leader passes that target group by design, list it in IgnoredTargetGroups; " +
-			"otherwise mend or terminate the instance, to which another target group still sends traffic, and deploy again"
-	}
-	return failure
 }

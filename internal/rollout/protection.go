@@ -196,9 +196,9 @@ func honourScaleIn(t *tick, wanted fleet.Instances) fleet.Instances {
 
 // chooseVictims returns what the next refresh of an early step may take.
 func chooseVictims(t *tick) fleet.Instances {
-	anyServes := slices.ContainsFunc(t.Outgoing, fleet.Instance.Serving)
-	if slices.ContainsFunc(t.Outgoing, func(i fleet.Instance) bool { return i.Stage == fleet.Pending && (anyServes || !i.InHook()) }) {
-		// It cannot be protected yet, and the refresh could take it too. A release that is down may never finish its hook.
+	awaitsHooks := slices.ContainsFunc(t.Outgoing, fleet.Instance.Serving) && t.now.Sub(t.rollout.StartedAt) < t.view().Patience()
+	if slices.ContainsFunc(t.Outgoing, func(i fleet.Instance) bool { return i.Stage == fleet.Pending && (awaitsHooks || !i.InHook()) }) {
+		// It cannot be protected yet, and the refresh could take it too. The old release may never finish its hook, though.
 		return nil
 	}
 	candidates := t.Outgoing.Where(func(i fleet.Instance) bool { return i.Stage == fleet.InService })

@@ -65,13 +65,6 @@ func launchesTheSame(old, next spec.Properties) bool {
 	return reflect.DeepEqual(old.Launch, next.Launch) && maps.Equal(spec.WithoutGroupTags(old.Triggers), spec.WithoutGroupTags(next.Triggers))
 }
 
-func narrows(old, next spec.Launch) bool {
-	drops := func(had, has []string) bool {
-		return len(has) > 0 && slices.ContainsFunc(had, func(item string) bool { return !slices.Contains(has, item) })
-	}
-	return drops(old.Subnets, next.Subnets) || drops(old.InstanceTypes, next.InstanceTypes) || next.PlacementGroup != old.PlacementGroup && next.PlacementGroup != ""
-}
-
 func (release) prepare(t *tick) bool {
 	current := groupIsKnown(t) && t.group.Target.Shows(t.rollout.Launch) && (len(t.view().MissingAlarms()) == 0 || len(t.Outgoing) == 0)
 	switch {
@@ -94,7 +87,9 @@ func planRelease(t *tick) {
 	retry := change.Open && change.ReleaseDigest == r.ReleaseDigest
 	unproved := retry || r.GroupReplaced || known.asksForProof(r.ReleaseDigest) || r.Adopting && !ranBefore(t) ||
 		known.owesProofOn(r.ReleaseDigest, t.group.Target)
-	convergedItself := !unproved && (change.Open || r.Narrows) && launchedInThisDeploy(t)
+	convergedItself := !unproved && (change.Open && launchedInThisDeploy(t) || mayHaveLostMisfits(t))
+	// With no sign that a misfit has gone, they may be a scale-out's, and need only serve.
+	onlyServes := convergedItself && !change.Open && !slices.ContainsFunc(t.Draining, t.Standard.HasPinnedData)
 	unproved = unproved || convergedItself
 	resume := change.Resume
 	change.ReleaseDigest, change.TargetDigest, change.Resume = r.ReleaseDigest, r.TargetDigest, nil
@@ -131,12 +126,15 @@ func planRelease(t *tick) {
 		r.Steps, r.UntestedFrom = []spec.Step{{Percent: 100}}, 1
 		t.kind().succeed(t)
 	default:
-		change.Creating = false
+		// A rollback must wait for that capacity as for any that a refresh took.
+		change.Creating, change.RefreshStarted = false, change.RefreshStarted || mayHaveLostMisfits(t)
 		r.Protects = mayProtect(t) && !change.OldHandler
 		r.Irreversible = known.pinsUnproved(r.ReleaseDigest, t.group.Target) && len(t.Outgoing) > 0
 		change.Protects, change.Irreversible = r.Protects, r.Irreversible
 		returnFast(t)
-		planSteps(t)
+		if planSteps(t); onlyServes {
+			r.Steps = []spec.Step{{Percent: 100}}
+		}
 		if retry && resume != nil && resume.PropertiesDigest == r.PropertiesDigest && resume.StepIndex < len(r.Steps) && !r.OneRefresh && !r.Returning {
 			t.becomeResumed(*resume)
 		}
@@ -191,7 +189,7 @@ func firstRun(t *tick) time.Time {
 	return t.record.Change.BeganAt
 }
 
-// launchedInThisDeploy tells whether the group may itself have replaced what a failed attempt left or no longer fits, just before our first look.
+// launchedInThisDeploy tells whether the group may itself have replaced what a failed attempt left, just before our first look.
 func launchedInThisDeploy(t *tick) bool {
 	return slices.ContainsFunc(t.Staying, func(i fleet.Instance) bool {
 		return i.Stage == fleet.Pending || i.Details != nil && i.Details.LaunchedAt.After(t.rollout.Operation)

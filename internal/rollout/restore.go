@@ -110,8 +110,10 @@ func oldReleaseHealth(t *tick) *spec.Health {
 		return i.Serving() || i.Stage == fleet.InService && i.Healthy && (i.Carrying || established && !i.Failing)
 	}
 	old := t.Outgoing
-	if len(old) == 0 && t.rollout.Narrows {
-		old = t.Staying.Where(func(i fleet.Instance) bool { return predates(t.record.Change, i) })
+	if mayHaveLostMisfits(t) {
+		if old = t.Staying.Where(func(i fleet.Instance) bool { return predates(t.record.Change, i) }); len(old) == 0 {
+			return found
+		}
 	}
 	// The deploy may have raised the capacity, so a group that is not full says nothing of the old release.
 	if live := old.Capacity(fleet.Instance.Live); live > 0 {

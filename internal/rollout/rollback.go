@@ -116,17 +116,15 @@ func (rollback) reason(r *spec.Rollout) (noun, then string) {
 	return "Rollback", "run `aws cloudformation continue-update-rollback`"
 }
 
-// instanceFaults are the failures that show a release to be broken, and releaseFaults all those that a broken one explains.
-var (
-	instanceFaults = []spec.Code{spec.CodeLaunchFailed, spec.CodeUnhealthy, spec.CodeAbandoned}
-	releaseFaults  = append([]spec.Code{spec.CodeStalled, spec.CodeRefreshFailed, spec.CodeOutOfLegs}, instanceFaults...)
-)
+// releaseFaults are the failures that a broken release explains.
+var releaseFaults = []spec.Code{spec.CodeLaunchFailed, spec.CodeUnhealthy, spec.CodeAbandoned, spec.CodeStalled, spec.CodeRefreshFailed, spec.CodeOutOfLegs}
 
-// returnsToTheUnproved tells whether the rollback launches what is not known ever to have worked, as after a freeze.
-func returnsToTheUnproved(record *spec.Record) bool {
-	verdict := ledger{record}.of(record.Rollout.ReleaseDigest)
-	return verdict.Result == spec.ResultUntested || verdict.Result == spec.ResultFailed ||
+// returnsToABrokenFreeze tells whether the rollback has tried in vain to launch what a freeze pinned, and what has never passed.
+func returnsToABrokenFreeze(record *spec.Record, failure *spec.Failure) bool {
+	r, verdict := record.Rollout, ledger{record}.of(record.Rollout.ReleaseDigest)
+	unproved := verdict.Result == spec.ResultUntested || verdict.Result == spec.ResultFailed ||
 		verdict.WaivedShapeDigest != "" && verdict.WaivedShapeDigest == record.PinnedShapeDigest
+	return bool(r.Options.Freeze) && unproved && len(r.Watch.Served) == 0 && (failure.Code == spec.CodeLaunchFailed || len(r.Watch.FailedInstances) > 0)
 }
 
 // weigh fails a rollback only if instances of the abandoned release remain, and another try could remove them.
@@ -139,8 +137,7 @@ func (rollback) weigh(record *spec.Record, failure *spec.Failure) {
 	default:
 		cutShort := failure.Code == spec.CodeRefreshCancelled || failure.Code == spec.CodeOutOfLegs
 		failure.Tolerated = r.Remaining == 0 || failure.Unrelated || !record.Change.RefreshStarted && !cutShort ||
-			oldReleaseWasBroken(record) && slices.Contains(releaseFaults, failure.Code) ||
-			returnsToTheUnproved(record) && slices.Contains(instanceFaults, failure.Code)
+			oldReleaseWasBroken(record) && slices.Contains(releaseFaults, failure.Code) || returnsToABrokenFreeze(record, failure)
 	}
 	failure.Fix = strings.TrimSuffix(failure.Fix, health.OrFreeze)
 	if failure.Code == spec.CodeAbandoned {

@@ -108,10 +108,7 @@ func (k rollback) plan(t *tick) {
 	r.Watch.NeedsDetails = r.Watch.NeedsDetails || triggered || slices.ContainsFunc(t.group.Instances, func(i fleet.Instance) bool {
 		return t.Standard.HasPinnedData(i) && predates(change, i) && len(t.Standard.Stale(i)) > 0
 	})
-	serving, required := restoredCapacity(t)
-	// A rollout that failed may have cost capacity without a refresh, through what the group launched by itself.
-	harmless := !change.RefreshStarted && (!change.Open || serving >= required)
-	if len(t.Outgoing) == 0 && (r.TargetDigest == change.TargetDigest && !triggered || harmless) || !change.RefreshStarted && bool(r.Options.Freeze) {
+	if len(t.Outgoing) == 0 && (r.TargetDigest == change.TargetDigest && !triggered || !change.RefreshStarted) || !change.RefreshStarted && bool(r.Options.Freeze) {
 		k.succeed(t)
 		return
 	}

@@ -192,21 +192,22 @@ func TestProtectionThatArrivesAfterTheRollbackIsLifted(t *testing.T) {
 	})
 }
 
-func TestMisfitsThatTheGroupReplacesBeforeOurFirstLookMustStillServe(t *testing.T) {
-	build := func(subnets int) fixture.App {
-		return fixture.Synth(func(s *fixture.Stack) { s.Web(options{}, inSubnets(s, subnets)) })
+func TestMisfitThatTheGroupReplacesBeforeOurFirstLookMustStillServe(t *testing.T) {
+	before, after := losingASubnet(options{})
+	for _, late := range []time.Duration{20 * time.Second, 3 * time.Minute} {
+		t.Run(late.String(), func(t *testing.T) {
+			tell(t, func(s *story) {
+				s.create(before, 2)
+				misfit := s.group().Instances()[1]
+				s.EC2.Behave = func(ec2.Launch) ec2.Behaviour { return ec2.Behaviour{NeverHealthy: true} }
+				s.Lambda.Deliveries = func(lambda.Function, []byte) []time.Duration { return []time.Duration{late} }
+				s.OnRequest = func(*scenario.Leg) {
+					s.OnRequest = nil
+					s.After(0, misfit.Interrupt)
+				}
+				result := s.rolledBack(s.deploy(after, "v1"), spec.CodeUnhealthy)
+				s.mentions(only(result).Data[spec.AttrOutcome], string(spec.NotRestored))
+			})
+		})
 	}
-	before, after := build(2), build(1)
-	tell(t, func(s *story) {
-		s.create(before, 2)
-		old := s.group().Instances()
-		s.EC2.Behave = func(ec2.Launch) ec2.Behaviour { return ec2.Behaviour{NeverHealthy: true} }
-		s.Lambda.Deliveries = func(lambda.Function, []byte) []time.Duration { return []time.Duration{3 * time.Minute} }
-		s.OnRequest = func(*scenario.Leg) {
-			s.OnRequest = nil
-			s.After(time.Second, old[1].Interrupt)
-		}
-		result := s.rolledBack(s.deploy(after, "v1"), spec.CodeUnhealthy)
-		s.mentions(only(result).Data[spec.AttrOutcome], string(spec.NotRestored))
-	})
 }

@@ -279,7 +279,7 @@ func (s *simulation) runEpisode(next deployment) {
 // aLegFailed asks CloudFormation about every leg of the latest deploy, since a result gives only the first failure.
 func (s *simulation) aLegFailed() bool {
 	return slices.ContainsFunc(s.Legs(), func(leg *scenario.Leg) bool {
-		return !leg.Issued.Before(s.current.startedAt) && !leg.Rollback && leg.Outcome == cfn.Failed
+		return !leg.Issued.Before(s.current.startedAt) && !leg.Rollback && leg.Outcome == cfn.Failed && len(leg.Answers) > 0
 	})
 }
 
@@ -378,11 +378,11 @@ func (s *simulation) recover(result scenario.Result) {
 
 // waitOutGrace does as the manual advises, where the cloud lets no refresh take an instance that is in its grace period.
 func (s *simulation) waitOutGrace() {
-	history := s.group().History()
-	if s.World.Readings.Grace != sim.GraceOfExistingHolds || s.grace == 0 || len(history) == 0 {
+	abandoned := slices.DeleteFunc(s.group().Instances(), s.stable.release.runsOn)
+	if s.World.Readings.Grace != sim.GraceOfExistingHolds || len(abandoned) == 0 {
 		return
 	}
-	if left := history[len(history)-1].Launched.At.Add(s.grace).Sub(s.World.Now()); left > 0 {
+	if left := abandoned[len(abandoned)-1].Launched.At.Add(s.grace).Sub(s.World.Now()); left > 0 {
 		s.drew("the grace period is waited out")
 		s.RunFor(left)
 	}

@@ -1,0 +1,24 @@
+package rollout
+
+import (
+	"slices"
+
+	"github.com/asgrefresh/asgrefresh/internal/spec"
+)
+
+// A change of subnets or types keeps the release, so it would be green at once if nothing were stale.
+// But the group may have replaced the instances that no longer fit before our first look, with ones that do not work.
+
+func narrows(old, next spec.Launch) bool {
+	drops := func(had, has []string) bool {
+		return slices.ContainsFunc(had, func(item string) bool { return !slices.Contains(has, item) })
+	}
+	// Without overrides, the type is the template's.
+	return drops(old.Subnets, next.Subnets) || drops(old.InstanceTypes, next.InstanceTypes) ||
+		len(old.InstanceTypes) == 0 && len(next.InstanceTypes) > 0 || next.PlacementGroup != "" && next.PlacementGroup != old.PlacementGroup
+}
+
+func mayHaveLostMisfits(t *tick) bool {
+	unreplaced := len(t.Draining) > 0 && surplus(t) < 0
+	return t.rollout.Narrows && len(t.Outgoing) == 0 && (launchedInThisDeploy(t) || unreplaced)
+}

@@ -239,3 +239,16 @@ func TestInstancesThatOutliveTheirTriggerAreReplaced(t *testing.T) {
 		s.replaced(s.green(s.deploy(app, "v2")), 3)
 	})
 }
+
+func TestTriggerThatADeleteUndidChangesAgain(t *testing.T) {
+	apps := synthesized(design{reshape: withTrigger("b")}, 1, withTrigger("a")).apps
+	first, longer, second := apps[variant{}](), apps[variant{retimed: true, reshaped: true}](), apps[variant{reshaped: true}]()
+	tellOnce(t, func(s *story) {
+		s.EC2.Behave = func(ec2.Launch) ec2.Behaviour { return ec2.Behaviour{BootTime: quickBoot} }
+		s.create(first, 2)
+		s.begin(longer, "v1")
+		s.untilRefreshing()
+		s.failByAlarm(cfn.UpdateRollbackComplete)
+		s.replaced(s.green(s.deploy(second, "v1")), 2)
+	})
+}

@@ -236,7 +236,7 @@ func (g *group) checkGreen() {
 	if a == nil {
 		return
 	}
-	g.stable = a.release
+	g.stable, g.stableTriggers = a.release, a.leg.Spec.Triggers
 	g.checkPin(a.leg.Spec.Launch.Templates[0].Version)
 	for _, objection := range a.proof.verdict {
 		g.judge.report(objection)

@@ -20,6 +20,8 @@ type group struct {
 	// leg is the latest request, and triggeredAt when the triggers in the requests last changed.
 	leg         *Leg
 	triggeredAt time.Time
+	// stableTriggers are those with which the stack last turned green.
+	stableTriggers map[string]string
 	// outlivedTrigger are the instances that were launched under triggers which a rollback has since taken back.
 	outlivedTrigger map[*autoscaling.Instance]bool
 	alarms          map[string]*alarm
@@ -163,7 +165,7 @@ func (g *group) requested(leg *Leg) {
 		g.attempt.laterLegs++
 		return
 	}
-	if previous != nil && !g.adopts(leg) && !maps.Equal(spec.ComparableTriggers(g.triggers(previous), leg.Spec.Triggers)) {
+	if previous != nil && !g.adopts(leg) && !maps.Equal(spec.ComparableTriggers(g.triggers(), leg.Spec.Triggers)) {
 		g.triggeredAt = leg.Issued
 	}
 	if g.adopts(leg) {
@@ -198,11 +200,11 @@ func (g *group) requested(leg *Leg) {
 }
 
 // triggers are those in force before a request. A resource that was put back alone, with rollback disabled, undid nothing.
-func (g *group) triggers(previous *Leg) map[string]string {
+func (g *group) triggers() map[string]string {
 	if earlier := g.change.attempts; len(earlier) > 0 {
 		return earlier[len(earlier)-1].leg.Spec.Triggers
 	}
-	return previous.Spec.Triggers
+	return g.stableTriggers
 }
 
 // needsNoRollout tells whether the group is new, or ran this release before it had a rollout.

@@ -198,6 +198,15 @@ func (l ledger) fail(release string, now time.Time) {
 	}
 }
 
+// forgive takes back a failure that dates from a time on, and that FailureBudget has allowed.
+func (l ledger) forgive(release string, since time.Time) {
+	l.amend(release, func(v *spec.Verdict) {
+		if v.Result == spec.ResultFailed && !v.At.Before(since) {
+			v.Result = spec.ResultUntested
+		}
+	})
+}
+
 // blame follows fail, so a release that still counts as passed is one whose types or subnets failed.
 func (l ledger) blame(release string, target fleet.Target, alarms []string, now time.Time) {
 	verdict := l.of(release)

@@ -113,6 +113,10 @@ func windowDue(t *tick, settings spec.MetricGate) time.Time {
 	if latest.IsZero() {
 		latest = earliest
 	}
+	if found, reached := t.record.Change.Found, t.rollout.Progress.ReachedAt; found != nil && t.group.Desired < found.Desired && reached.After(latest) {
+		// A scale-in may have filled the step, with instances that have yet to be seen under their new load.
+		latest = reached
+	}
 	return compare.EarliestWindow(settings, latest)
 }
 

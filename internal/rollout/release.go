@@ -171,6 +171,9 @@ func accept(t *tick, outcome spec.Outcome) {
 		}
 		known.pass(r.ReleaseDigest, known.of(r.ReleaseDigest).At)
 	case r.Waived:
+		if r.UntestedFrom == 0 {
+			known.forgive(r.ReleaseDigest, r.StartedAt)
+		}
 		known.reshape(r.ReleaseDigest, t.group.Target, t.now)
 	case r.UntestedFrom > 0:
 		known.doubt(r.ReleaseDigest, t.now)

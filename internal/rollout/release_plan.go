@@ -40,6 +40,7 @@ func beginRelease(record *spec.Record, seen StackSeen, adopting bool, previous *
 	if !record.Change.Open {
 		record.Change = spec.Change{}
 	}
+	noteStable(record, previous, seen.Stack)
 	setAsideBeforeFreeze(record, previous)
 	takeUnreached(record)
 	change := &record.Change
@@ -244,7 +245,7 @@ func excuseFiringAlarms(t *tick) {
 		// These types and subnets have run unproved since they were expedited.
 		since = time.Time{}
 	}
-	for _, name := range t.view().ExcusableAlarms(since) {
+	for _, name := range t.view().ExcusableAlarms(since, cmp.Or(t.rollout.Operation, t.rollout.StartedAt)) {
 		t.rollout.Watch.AlreadyFiring = append(t.rollout.Watch.AlreadyFiring, name)
 		t.note("alarm %s was already firing, and counts from its first OK", name)
 	}

@@ -35,7 +35,11 @@ func broughtIn(record *spec.Record, standard fleet.Standard, instance fleet.Inst
 	}
 	// One that a frozen change of types, subnets or triggers left stale has the abandoned version too.
 	proven := standard.HasPinnedData(instance) && predates(change, instance)
-	return stale && fleet.Pins(change.Templates, instance.Template) && !proven
+	return stale && fleet.Pins(change.Templates, instance.Template) && !proven && !wasThereWhenStable(change, instance)
+}
+
+func wasThereWhenStable(change spec.Change, instance fleet.Instance) bool {
+	return instance.Details != nil && instance.Details.LaunchedAt.Before(change.StableAt)
 }
 
 // RunsLatestRelease tells whether the instance runs what the latest deploy brought in, also while that is rolled back.

@@ -106,7 +106,7 @@ func (k rollback) plan(t *tick) {
 	r.Steps = []spec.Step{{Percent: 100}}
 	triggered := !change.TriggeredAt.IsZero()
 	r.Watch.NeedsDetails = r.Watch.NeedsDetails || triggered || slices.ContainsFunc(t.group.Instances, func(i fleet.Instance) bool {
-		return t.Standard.HasPinnedData(i) && predates(change, i) && len(t.Standard.Stale(i)) > 0
+		return (t.Standard.HasPinnedData(i) && predates(change, i) || wasThereWhenStable(change, i)) && len(t.Standard.Stale(i)) > 0
 	})
 	if len(t.Outgoing) == 0 && (r.TargetDigest == change.TargetDigest && !triggered || !change.RefreshStarted) || !change.RefreshStarted && bool(r.Options.Freeze) {
 		k.succeed(t)
@@ -137,6 +137,9 @@ func abandonUnsettled(t *tick) {
 		for _, deploy := range slices.Backward(undone) {
 			takeUp(change, deploy.Attempts)
 		}
+	}
+	if change.StableAt.After(change.BeganAt) {
+		change.BeganAt = change.StableAt
 	}
 	if !change.TriggeredAt.Equal(triggeredAt) {
 		t.record.ReplaceBefore = t.rollout.StartedAt.Truncate(time.Second)

@@ -75,6 +75,11 @@ func replaceMore(t *tick) bool {
 		t.waitFor("the group to replace the instances that it lost")
 		return false
 	}
+	if q.early() && !q.filled() && t.rollout.Protects && !canSkipMatching(t) && t.now.Sub(t.rollout.Watch.ProgressAt) < readLag {
+		// They cannot be protected while they launch, and the refresh would take them as well as its victims.
+		t.waitFor("the group to launch instances")
+		return false
+	}
 	if t.Outgoing.Capacity(fleet.Instance.Serving) > 0 && awaitDown(t) {
 		return false
 	}
@@ -134,7 +139,7 @@ func supervise(t *tick) bool {
 	}
 	if !t.refresh.cancelled && t.refresh.running != nil {
 		t.refresh.cancelled = t.view().Down() > 0 && t.Outgoing.Capacity(fleet.Instance.Serving) > 0 || onlyDrains(t) || outgrown(t) ||
-			overruns(t) || pausesInVain(t) || isAboutToFail(t)
+			overruns(t) || mayOverrun(t) || pausesInVain(t) || isAboutToFail(t)
 	}
 	if t.refresh.cancelled {
 		t.becomeHeld()
@@ -203,6 +208,13 @@ func overruns(t *tick) bool {
 		t.note("the release was launched beyond the share of step %d, so the instance refresh was stopped", PositionOf(t.rollout).Step)
 	}
 	return beyond > 0
+}
+
+// mayOverrun finds a victim that its owner protects, and that the step no longer needs. The refresh would take it the moment that ends.
+func mayOverrun(t *tick) bool {
+	victims := t.Outgoing.Where(fleet.Among(t.refresh.own.Victims))
+	return slices.ContainsFunc(victims, func(i fleet.Instance) bool { return i.Protected }) &&
+		victims.Capacity(fleet.Any) > max(surplus(t), 0)+max(t.quota().shortfall(), 0)
 }
 
 // drift stops our refresh, which would go on towards settings that we have not planned for.

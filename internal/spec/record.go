@@ -106,6 +106,8 @@ type Change struct {
 	Open bool `json:",omitempty"`
 	// BeganAt is when the first attempt's stack operation did.
 	BeganAt time.Time `json:",omitzero"`
+	// StableAt is when an attempt last began on a stack that was stable, although the fleet had not converged. No rollback goes back further.
+	StableAt time.Time `json:",omitzero"`
 	// ReleaseDigest and TargetDigest are the latest attempt's, and Templates lists the pins of all attempts.
 	ReleaseDigest string     `json:"Release,omitempty"`
 	TargetDigest  string     `json:"Target,omitempty"`

@@ -28,11 +28,13 @@ func (v View) FiringAlarms() []string {
 }
 
 // ExcusableAlarms fire for something else than the release that first ran at or after since. They let a fix be deployed during an incident.
-func (v View) ExcusableAlarms(since time.Time) []string {
+func (v View) ExcusableAlarms(since, deployBegan time.Time) []string {
 	return slices.DeleteFunc(v.alarmsIn(fleet.AlarmFiring), func(name string) bool {
 		// A scale-out, or a group that replaces another, launches the release before the rollout begins.
+		// One that is younger than the alarm may have taken the place of the one that set it off.
+		fired := v.Seen.Alarms[name].Since
 		return slices.Contains(v.Blamed, name) || slices.ContainsFunc(v.Staying, func(i fleet.Instance) bool {
-			return i.Details != nil && i.Details.LaunchedAt.Before(v.Seen.Alarms[name].Since) && !i.Details.LaunchedAt.Before(since)
+			return i.Details != nil && !i.Details.LaunchedAt.Before(since) && (i.Details.LaunchedAt.Before(fired) || fired.After(deployBegan))
 		})
 	})
 }

@@ -11,17 +11,20 @@ func TestAnAlarmIsExcusedUnlessTheReleaseRanBeforeItFired(t *testing.T) {
 	launched := func(after time.Duration) *fleet.Details { return &fleet.Details{LaunchedAt: start.Add(after)} }
 	for name, test := range map[string]struct {
 		details *fleet.Details
+		// deploy is when the latest attempt began.
+		deploy  time.Duration
 		excused bool
 	}{
-		"launched before the deploy":   {launched(-time.Second), true},
-		"launched by it, then it rang": {launched(0), false},
-		"launched after it rang":       {launched(2 * time.Minute), true},
-		"not yet listed by EC2":        {nil, true},
+		"launched before the deploy":   {launched(-time.Second), 0, true},
+		"launched by it, then it rang": {launched(0), time.Minute, false},
+		"launched after it rang":       {launched(2 * time.Minute), time.Minute, true},
+		"perhaps in another's place":   {launched(2 * time.Minute), 0, false},
+		"not yet listed by EC2":        {nil, 0, true},
 	} {
 		v := begun()
 		v.Alarms, v.Seen.Alarms = []string{"errors"}, map[string]fleet.Alarm{"errors": {State: fleet.AlarmFiring, Since: start.Add(time.Minute)}}
 		v.Staying = fleet.Instances{{Details: test.details}}
-		if got := v.ExcusableAlarms(start); (len(got) == 1) != test.excused {
+		if got := v.ExcusableAlarms(start, start.Add(test.deploy)); (len(got) == 1) != test.excused {
 			t.Errorf("%s: got %q", name, got)
 		}
 	}

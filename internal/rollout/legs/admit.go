@@ -79,6 +79,8 @@ type Admission struct {
 const (
 	// abandonedAfter is how long an open rollout may go without a step and still be joined.
 	abandonedAfter = 15 * time.Minute
+	// legGap is longer than CloudFormation takes from one leg's request to the next, when they have nothing to do.
+	legGap = 2 * time.Minute
 	// clockSkew is how far two of AWS's clocks may differ.
 	clockSkew = 10 * time.Second
 )
@@ -149,7 +151,7 @@ func Admit(record *spec.Record, request Request, stack Stack, now time.Time) Adm
 		clear(record.Legs)
 	}
 	admission := Admission{Purpose: Release, Adopting: len(record.Legs) == 0}
-	if joins(current, request, stack, rollingBack, now) {
+	if joins(current, request, stack, rollingBack, now) && !continuesRollback(record, request) {
 		admission.Purpose = Join
 	} else if rollingBack {
 		admission.Purpose = Reverse
@@ -168,6 +170,15 @@ func joins(current *spec.Rollout, request Request, stack Stack, rollingBack bool
 		return current.Operation.Equal(stack.Operation)
 	}
 	return now.Sub(current.UpdatedAt) < abandonedAfter
+}
+
+// continuesRollback finds the request of a new try, when another resource's failure kept the last one's from being told.
+// The legs of one try follow each other within seconds.
+func continuesRollback(record *spec.Record, request Request) bool {
+	current, owner := record.Rollout, record.Owner
+	return current.Kind == spec.Rollback && current.Outcome == spec.Failed && request.ID != owner.Request &&
+		(owner.Leg == legKey(request.Properties, request.Properties.Leg) ||
+			request.IssuedAt.Sub(current.EndedAt) > legGap && request.IssuedAt.Sub(owner.IssuedAt) > legGap)
 }
 
 func admitDelete(record *spec.Record, request Request, stack Stack) Admission {

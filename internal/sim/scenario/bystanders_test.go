@@ -139,3 +139,18 @@ func TestBystandersOutlastAScaleInWhileTheCanaryIsAtItsGate(t *testing.T) {
 		s.green(s.finish())
 	})
 }
+
+func TestAlarmCountsAlthoughTheInstanceThatSetItOffIsGone(t *testing.T) {
+	app := alarmedWeb()
+	tell(t, func(s *story) {
+		s.create(app, 2)
+		s.delayFirstLeg(10*time.Minute, func() {
+			s.After(0, func() { s.must(s.group().Scale(3)) })
+			s.After(3*time.Minute, func() {
+				s.CloudWatch.SetState(alarmName, cloudwatch.Firing)
+				s.serving("v2")[0].Interrupt()
+			})
+		})
+		s.rolledBack(s.deploy(app, "v2"), spec.CodeAlarm)
+	})
+}

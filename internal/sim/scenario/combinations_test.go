@@ -128,16 +128,20 @@ func (s *story) wedge(app fixture.App) {
 	s.CloudWatch.SetState(alarmName, cloudwatch.OK)
 }
 
+func (s *story) skipTheWedgedLeg() {
+	legs := s.Legs()
+	s.must(s.CloudFormation.ContinueRollback(fixture.StackName, legs[len(legs)-1].LogicalID))
+	// A leg that is skipped gets no request, and so can say nothing of what is left.
+	result := s.status(s.Finish(), cfn.UpdateRollbackComplete)
+	s.judged(slices.DeleteFunc(result.Violations, func(v judge.Violation) bool { return v.Kind == judge.FalseRollback })...)
+	s.EC2.Behave = ec2.FromUserData
+}
+
 func TestSkippingTheLegOfAFailedRollbackFreesTheStack(t *testing.T) {
 	app := alarmedWeb()
 	tell(t, func(s *story) {
 		s.wedge(app)
-		legs := s.Legs()
-		s.must(s.CloudFormation.ContinueRollback(fixture.StackName, legs[len(legs)-1].LogicalID))
-		// A leg that is skipped gets no request, and so can say nothing of what is left.
-		result := s.status(s.Finish(), cfn.UpdateRollbackComplete)
-		s.judged(slices.DeleteFunc(result.Violations, func(v judge.Violation) bool { return v.Kind == judge.FalseRollback })...)
-		s.EC2.Behave = ec2.FromUserData
+		s.skipTheWedgedLeg()
 		s.green(s.deploy(app, "v3"))
 		s.runs("v3")
 	})

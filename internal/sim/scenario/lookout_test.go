@@ -17,6 +17,8 @@ import (
 	"github.com/asgrefresh/asgrefresh/internal/sim/localcloud/frontdoor"
 )
 
+const groupType = "AWS::AutoScaling::AutoScalingGroup"
+
 func exactSize(s *fixture.Stack) func(*groupProps) {
 	return func(p *groupProps) { p.MinCapacity, p.MaxCapacity = s.Size, s.Size }
 }
@@ -109,7 +111,6 @@ func TestDeployWhileTheLookoutStillRestores(t *testing.T) {
 
 func TestLookoutKeepsTheProvenInstancesWhateverCameBefore(t *testing.T) {
 	skipIfShort(t)
-	const groupType = "AWS::AutoScaling::AutoScalingGroup"
 	typed := func(name string) fixture.App {
 		return fixture.Synth(func(s *fixture.Stack) {
 			afterSibling(s, s.Web(options{}, exactSize(s), mixed(newTemplate(s, "Template"), ofTypes(name)...)))
@@ -264,7 +265,7 @@ func TestLookoutsGuardOutlastsARollbackThatMustBeContinued(t *testing.T) {
 		s.size = 8
 		s.status(s.deploy(app, broken, noRollback), cfn.UpdateFailed)
 		s.RunFor(30 * time.Minute)
-		s.CloudFormation.Interfere(cfn.Interference{Type: "AWS::AutoScaling::AutoScalingGroup", Direction: cfn.Backward, Times: 1, Fail: "Rate exceeded"})
+		s.CloudFormation.Interfere(cfn.Interference{Type: groupType, Direction: cfn.Backward, Times: 1, Fail: "Rate exceeded"})
 		s.AllowWedge("the group's own rollback fails once")
 		s.must(s.CloudFormation.Rollback(fixture.StackName))
 		s.must(s.Settle())

@@ -397,3 +397,18 @@ func TestWhatAFreezeLaunchesAfterAFailureIsABaseline(t *testing.T) {
 		s.green(s.deploy(app, "v4"))
 	})
 }
+
+func TestExpeditedReleaseWithOneBadHostIsABaselineWhenFrozenIn(t *testing.T) {
+	skipIfShort(t)
+	app, frozen := measuredWeb(), frozenMeasuredWeb()
+	tellOnce(t, func(s *story) {
+		s.create(app, 4)
+		s.misbehave(func(n int) ec2.Behaviour { return ec2.Behaviour{NeverHealthy: n == 1} })
+		s.must(s.Order(sim.Administrator, s.group().Name, spec.VerbExpedite))
+		s.green(s.deploy(app, "v2"))
+		s.green(s.deploy(app, "v3"))
+		s.green(s.deploy(frozen, "v2"))
+		s.turnOver()
+		s.green(s.deploy(app, "v4"))
+	})
+}

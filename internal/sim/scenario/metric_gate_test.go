@@ -15,6 +15,7 @@ import (
 	"github.com/asgrefresh/asgrefresh/internal/sim/localcloud/cloudwatch"
 	"github.com/asgrefresh/asgrefresh/internal/sim/localcloud/frontdoor"
 	"github.com/asgrefresh/asgrefresh/internal/sim/localcloud/sim"
+	"github.com/asgrefresh/asgrefresh/internal/sim/scenario"
 	"github.com/asgrefresh/asgrefresh/internal/sim/scenario/judge"
 	"github.com/asgrefresh/asgrefresh/internal/spec"
 )
@@ -388,4 +389,26 @@ func TestJudgeHoldsAMetricGateToWhatCloudWatchServed(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestStepThatAScaleInFillsIsMeasuredAfterIt(t *testing.T) {
+	app := fixture.Synth(func(s *fixture.Stack) {
+		errors := &asgrefresh.GateMetric{Metric: shopMetric("Errors"), Limit: new(10.0)}
+		s.Web(steps(step(1, approvalGate(s, time.Hour)), step(100, briefGate("last", errors))))
+	})
+	tell(t, func(s *story) {
+		s.create(app, 0)
+		s.must(s.group().Scale(4))
+		s.RunFor(10 * time.Minute)
+		s.OnApproval(func(asked scenario.Approval) {
+			s.After(20*time.Minute, func() {
+				s.must(s.group().Scale(1))
+				for _, instance := range s.serving("v1") {
+					instance.Interrupt()
+				}
+				s.World.Unlocked(func() { s.must(s.Decide(sim.Administrator, asked, spec.Decision{Approved: true})) })
+			})
+		})
+		s.green(s.deploy(app, "v2"))
+	})
 }

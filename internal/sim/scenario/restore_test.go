@@ -17,6 +17,7 @@ import (
 	"github.com/asgrefresh/asgrefresh/internal/sim/localcloud/autoscaling"
 	cfn "github.com/asgrefresh/asgrefresh/internal/sim/localcloud/cloudformation"
 	"github.com/asgrefresh/asgrefresh/internal/sim/localcloud/cloudwatch"
+	"github.com/asgrefresh/asgrefresh/internal/sim/localcloud/ec2"
 	"github.com/asgrefresh/asgrefresh/internal/sim/localcloud/sim"
 	"github.com/asgrefresh/asgrefresh/internal/sim/scenario/judge"
 	"github.com/asgrefresh/asgrefresh/internal/spec"
@@ -261,5 +262,26 @@ func TestRollbackWaitsOutAShortSuspension(t *testing.T) {
 		s.After(100*time.Second, func() { s.group().Resume(autoscaling.Launch) })
 		s.failByAlarm(cfn.UpdateRollbackComplete)
 		s.runs("v1")
+	})
+}
+
+func TestContinuedRollbackTriesAgainInAGroupWhoseFailureWasNeverTold(t *testing.T) {
+	app := fixture.Synth(func(s *fixture.Stack) {
+		chosen := options{Timeout: span(5 * time.Hour)}
+		s.Balance(s.Group("Beside", s.Props(), chosen))
+		s.Balance(s.Group("Web", s.Props(), chosen))
+		addAlarm(s, s.Group("Trigger", s.Props(), options{BakeTime: span(30 * time.Minute)}))
+	})
+	tell(t, func(s *story) {
+		s.create(app, 1)
+		s.begin(app, "v2")
+		s.RunFor(20 * time.Minute)
+		s.EC2.Behave = func(ec2.Launch) ec2.Behaviour { return ec2.Behaviour{LaunchError: ec2.DeniedKMSKey} }
+		s.CloudWatch.SetState(alarmName, cloudwatch.Firing)
+		s.AllowWedge("the old release cannot be launched")
+		s.status(s.finish(), cfn.UpdateRollbackFailed)
+		s.EC2.Behave = ec2.FromUserData
+		s.must(s.CloudFormation.ContinueRollback(fixture.StackName))
+		s.status(s.finish(), cfn.UpdateRollbackComplete)
 	})
 }

@@ -149,3 +149,13 @@ func (s *simulation) answerGates() {
 		}
 	})
 }
+
+// watchGroupRollbacks is for a wedge in the group's own resource, which a stock group would have too.
+func (s *simulation) watchGroupRollbacks() {
+	s.OnEvent = func(event cfn.Event) {
+		if s.stable.release.boot > time.Hour && s.stack().Status == cfn.UpdateRollbackInProgress && event.Status.Failed() &&
+			s.stack().Resource(event.LogicalID) != nil && s.stack().Resource(event.LogicalID).Type == groupType {
+			s.AllowWedge("the old release boots for longer than CloudFormation waits for a group")
+		}
+	}
+}

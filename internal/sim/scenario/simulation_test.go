@@ -165,6 +165,7 @@ func simulate(t *testing.T, seed uint64, designs []design, deploys *atomic.Uint6
 	s.EC2.Behave = s.behave
 	s.answerGates()
 	s.watchLifts()
+	s.watchGroupRollbacks()
 	s.AutoScaling.Observe(func(autoscaling.Event) { s.current.fewestOld = min(s.current.fewestOld, s.servingOld()) })
 	s.createFleet(size)
 	for range count {

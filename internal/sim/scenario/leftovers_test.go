@@ -1,0 +1,69 @@
+package scenario_test
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/asgrefresh/asgrefresh/constructs/asgrefresh"
+	"github.com/asgrefresh/asgrefresh/internal/sim/fixture"
+	cfn "github.com/asgrefresh/asgrefresh/internal/sim/localcloud/cloudformation"
+	"github.com/asgrefresh/asgrefresh/internal/sim/localcloud/ec2"
+	"github.com/asgrefresh/asgrefresh/internal/spec"
+)
+
+// These scenarios are about instances that a failed deploy has left on a stack that is stable again.
+
+func TestRollbackLeavesWhatASkippedRollbackLeft(t *testing.T) {
+	app := alarmedWeb()
+	tell(t, func(s *story) {
+		s.wedge(app)
+		s.skipTheWedgedLeg()
+		left := s.serving("v2")
+		s.rolledBack(s.deploy(app, "v3 # localcloud: never-healthy"), spec.CodeUnhealthy)
+		if s.keeps(left); len(left) == 0 {
+			s.Error("the skipped rollback left nothing")
+		}
+	})
+}
+
+func TestRollbackByDeleteLeavesWhatCameBeforeAGreenFreeze(t *testing.T) {
+	apps := synthesized(design{}, 1, func(s *fixture.Stack, chosen options) asgrefresh.RefreshingAutoScalingGroup { return s.Web(chosen) }).apps
+	app, frozen, longer := apps[variant{}](), apps[variant{frozen: true}](), apps[variant{retimed: true}]()
+	tell(t, func(s *story) {
+		s.create(app, 4)
+		s.begin(app, "v2", noRollback)
+		s.untilServing("v2", 4)
+		s.failByAlarm(cfn.UpdateFailed)
+		s.green(s.deploy(frozen, "v3", noRollback))
+		s.begin(longer, "v4")
+		s.untilServing("v4", 1)
+		s.RunFor(100 * time.Second)
+		s.cancel()
+		if mix := s.releases(); mix["v2"] == 0 || mix["v4"] > 0 {
+			s.Errorf("the fleet is %v", mix)
+		}
+	})
+}
+
+func TestWhatARollbackLeftIsNoBaseline(t *testing.T) {
+	skipIfShort(t)
+	first, second := triggeredWeb("a", false), triggeredWeb("b", false)
+	tellOnce(t, func(s *story) {
+		s.create(first, 5)
+		s.EC2.Behave = func(launch ec2.Launch) (behaviour ec2.Behaviour) {
+			behaviour = ec2.FromUserData(launch)
+			behaviour.NeverHealthy = strings.Contains(launch.UserData, "serve v1")
+			return behaviour
+		}
+		for _, instance := range s.group().Instances() {
+			instance.Break()
+		}
+		s.RunFor(2 * time.Minute)
+		s.rolledBack(s.deploy(second, slow), spec.CodeInconclusive)
+		if len(s.serving("v2")) < 5 {
+			s.Fatalf("the fleet is %v", s.releases())
+		}
+		s.rolledBack(s.deploy(first, slow), spec.CodeInconclusive)
+	})
+}

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/asgrefresh/asgrefresh/internal/fleet"
-	"github.com/asgrefresh/asgrefresh/internal/rollout/legs"
 	"github.com/asgrefresh/asgrefresh/internal/spec"
 )
 
@@ -63,16 +62,6 @@ func setAsideBeforeFreeze(record *spec.Record, previous *spec.Rollout) {
 	}, maxSetAside)
 	change.Templates, change.BeganAt = nil, time.Time{}
 	change.TriggeredAt, change.ReplaceBefore, change.TriggerDigests = time.Time{}, time.Time{}, nil
-}
-
-// noteStable is for a change that has stayed open through a rollback or a freeze, on which the stack has come to rest.
-func noteStable(record *spec.Record, previous *spec.Rollout, stack legs.Stack) {
-	if !record.Change.Open || previous == nil || previous.Operation.Equal(stack.Operation) {
-		return
-	}
-	if previous.Kind == spec.Rollback && !previous.ByLookout || previous.Outcome == spec.Frozen && !stack.RollbackDisabled {
-		record.Change.StableAt, record.Change.Found = stack.Operation.Truncate(time.Second), nil
-	}
 }
 
 // leftByAFreeze tells whether the instance is from failed attempts that a frozen deploy ended.

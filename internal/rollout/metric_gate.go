@@ -71,7 +71,9 @@ func (v view) baseline(gate spec.MetricGate) fleet.Instances {
 		// The few that a guess spares may be the worse ones. A gate that would pass without them keeps them.
 		return nil
 	}
-	return unblamed.Where(func(i fleet.Instance) bool { return !leftByAFreeze(change, i) && !launchedBy(change, i) })
+	return unblamed.Where(func(i fleet.Instance) bool {
+		return !leftByAFreeze(change, i) && !launchedBy(change, i) && !fleet.Pins(v.record.Leftovers, i.Template)
+	})
 }
 
 // maySkipComparing is for a gate with too few old instances. Failing it for good would leave no way to green but a new release.

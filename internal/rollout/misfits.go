@@ -3,6 +3,7 @@ package rollout
 import (
 	"slices"
 
+	"github.com/asgrefresh/asgrefresh/internal/fleet"
 	"github.com/asgrefresh/asgrefresh/internal/spec"
 )
 
@@ -21,4 +22,12 @@ func narrows(old, next spec.Launch) bool {
 func mayHaveLostMisfits(t *tick) bool {
 	unreplaced := len(t.Draining) > 0 && surplus(t) < 0
 	return t.rollout.Narrows && len(t.Outgoing) == 0 && (launchedInThisDeploy(t) || unreplaced)
+}
+
+// looksLikeAScaleOut is true with no sign that a misfit has gone, beside instances that have run on these settings all along.
+func looksLikeAScaleOut(t *tick) bool {
+	return !slices.ContainsFunc(t.Draining, t.Standard.HasPinnedData) &&
+		slices.ContainsFunc(t.Staying, func(i fleet.Instance) bool {
+			return i.Details != nil && i.Details.LaunchedAt.Before(t.rollout.Operation)
+		})
 }

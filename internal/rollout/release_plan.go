@@ -89,8 +89,7 @@ func planRelease(t *tick) {
 	unproved := retry || r.GroupReplaced || known.asksForProof(r.ReleaseDigest) || r.Adopting && !ranBefore(t) ||
 		known.owesProofOn(r.ReleaseDigest, t.group.Target)
 	convergedItself := !unproved && (change.Open && launchedInThisDeploy(t) || mayHaveLostMisfits(t))
-	// With no sign that a misfit has gone, they may be a scale-out's, and need only serve.
-	onlyServes := convergedItself && !change.Open && !slices.ContainsFunc(t.Draining, t.Standard.HasPinnedData)
+	onlyServes := convergedItself && !change.Open && looksLikeAScaleOut(t)
 	unproved = unproved || convergedItself
 	resume := change.Resume
 	change.ReleaseDigest, change.TargetDigest, change.Resume = r.ReleaseDigest, r.TargetDigest, nil
@@ -135,6 +134,7 @@ func planRelease(t *tick) {
 		returnFast(t)
 		if planSteps(t); onlyServes {
 			r.Steps = []spec.Step{{Percent: 100}}
+			t.note("no instance was stale, so those that the group launched during the deploy had only to serve, with no gates or bake")
 		}
 		if retry && resume != nil && resume.PropertiesDigest == r.PropertiesDigest && resume.StepIndex < len(r.Steps) && !r.OneRefresh && !r.Returning {
 			t.becomeResumed(*resume)

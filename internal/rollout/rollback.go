@@ -38,10 +38,6 @@ func broughtIn(record *spec.Record, standard fleet.Standard, instance fleet.Inst
 	return stale && fleet.Pins(change.Templates, instance.Template) && !proven && !wasThereWhenStable(change, instance)
 }
 
-func wasThereWhenStable(change spec.Change, instance fleet.Instance) bool {
-	return instance.Details != nil && instance.Details.LaunchedAt.Before(change.StableAt)
-}
-
 // RunsLatestRelease tells whether the instance runs what the latest deploy brought in, also while that is rolled back.
 func RunsLatestRelease(record *spec.Record, standard fleet.Standard, instance fleet.Instance) bool {
 	stale := len(standard.Stale(instance)) > 0
@@ -128,7 +124,7 @@ func returnsToABrokenFreeze(record *spec.Record, failure *spec.Failure) bool {
 	r, verdict := record.Rollout, ledger{record}.of(record.Rollout.ReleaseDigest)
 	unproved := verdict.Result == spec.ResultUntested || verdict.Result == spec.ResultFailed ||
 		verdict.WaivedShapeDigest != "" && verdict.WaivedShapeDigest == record.PinnedShapeDigest
-	return bool(r.Options.Freeze) && unproved && len(r.Watch.Served) == 0 && (failure.Code == spec.CodeLaunchFailed || len(r.Watch.FailedInstances) > 0)
+	return bool(r.Options.Freeze) && unproved && (failure.Code == spec.CodeLaunchFailed && len(r.Watch.Served) == 0 || len(r.Watch.FailedInstances) > 0)
 }
 
 // weigh fails a rollback only if instances of the abandoned release remain, and another try could remove them.

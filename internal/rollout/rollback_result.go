@@ -34,10 +34,7 @@ func (rollback) succeed(t *tick) {
 	showsPlan := t.group != nil && fleet.Digest(t.group.Target) == r.TargetDigest
 	if showsPlan {
 		t.ledger().renumber(r.ReleaseDigest, t.group.Target.Templates())
-	}
-	if showsPlan && !record.Change.KeepsVersion && t.ledger().of(record.Change.ReleaseDigest).Result != spec.ResultPassed {
-		// They have passed nothing, so an equally bad release must not be compared with them.
-		t.ledger().blameVersions(record.Change.ReleaseDigest, abandonedVersions(t))
+		rememberLeftovers(t)
 	}
 	// A rollback that stays on the failed release, or never saw the group, leaves the failure standing. So does a lookout that was cut short.
 	reshaped := left == "" && r.TargetDigest != record.Change.TargetDigest && t.ledger().accepted(r.ReleaseDigest)
@@ -70,16 +67,6 @@ func (rollback) succeed(t *tick) {
 	}
 	t.becomeEnded(spec.RolledBack)
 	announce(t, spec.EventRolledBack, r.Undoes)
-}
-
-// abandonedVersions are those that a rollback has left running, other than the one that it returns to.
-func abandonedVersions(t *tick) (versions []spec.Template) {
-	for _, instance := range slices.Concat(t.Outgoing, t.Skipped) {
-		if !t.Standard.HasPinnedData(instance) {
-			versions = withTemplates(versions, []spec.Template{instance.Template})
-		}
-	}
-	return versions
 }
 
 // returnsToAFreeze assumes so where it cannot tell, which only asks for more proof. A Delete carries the abandoned template's options.

@@ -48,6 +48,8 @@ type Record struct {
 	Unsettled []UnsettledDeploy `json:",omitempty"`
 	// Superseded is the launch data of versions that instances still run since the pin moved to an equal one. They may be deleted.
 	Superseded map[string]LaunchData `json:",omitempty"`
+	// Leftovers are the abandoned versions that a rollback has left running. They are no baseline until a rollout has passed.
+	Leftovers []Template `json:",omitempty"`
 	// Holds outlive the rollout that took them.
 	Holds Holds `json:",omitzero"`
 	// Unreached waits for the next rollout, whose change it is part of.

@@ -27,14 +27,20 @@ func (v View) FiringAlarms() []string {
 	return slices.DeleteFunc(v.alarmsIn(fleet.AlarmFiring), func(name string) bool { return slices.Contains(v.Memory.AlreadyFiring, name) })
 }
 
+// quickestExit is how long an instance takes at least to leave the group. Once its successor is older, it may be gone without a trace.
+const quickestExit = time.Minute
+
 // ExcusableAlarms fire for something else than the release that first ran at or after since. They let a fix be deployed during an incident.
 func (v View) ExcusableAlarms(since, deployBegan time.Time) []string {
 	return slices.DeleteFunc(v.alarmsIn(fleet.AlarmFiring), func(name string) bool {
 		// A scale-out, or a group that replaces another, launches the release before the rollout begins.
-		// One that is younger than the alarm may have taken the place of the one that set it off.
 		fired := v.Seen.Alarms[name].Since
-		return slices.Contains(v.Blamed, name) || slices.ContainsFunc(v.Staying, func(i fleet.Instance) bool {
-			return i.Details != nil && !i.Details.LaunchedAt.Before(since) && (i.Details.LaunchedAt.Before(fired) || fired.After(deployBegan))
+		return slices.Contains(v.Blamed, name) || slices.ContainsFunc(slices.Concat(v.Staying, v.Departing), func(i fleet.Instance) bool {
+			if i.Details == nil || i.Details.LaunchedAt.Before(since) {
+				return false
+			}
+			mayBeASuccessor := fired.After(deployBegan) && v.Now.Sub(i.Details.LaunchedAt) > quickestExit
+			return i.Details.LaunchedAt.Before(fired) || mayBeASuccessor
 		})
 	})
 }

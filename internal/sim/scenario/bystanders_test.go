@@ -154,3 +154,15 @@ func TestAlarmCountsAlthoughTheInstanceThatSetItOffIsGone(t *testing.T) {
 		s.rolledBack(s.deploy(app, "v2"), spec.CodeAlarm)
 	})
 }
+
+func TestAlarmThatFlapsAsAFixBeginsIsStillTheOldReleases(t *testing.T) {
+	app := alarmedWeb()
+	tell(t, func(s *story) {
+		s.create(app, 4)
+		s.size = 6
+		s.begin(app, "v2")
+		s.RunFor(2 * time.Second)
+		s.CloudWatch.SetState(alarmName, cloudwatch.Firing)
+		s.outcome(s.finish(), spec.Replaced, "already firing")
+	})
+}

@@ -121,7 +121,10 @@ func TestRollbackToAFreezeThatNeverWorkedIsNoWedge(t *testing.T) {
 	for name, frozen := range map[string]struct {
 		app     fixture.App
 		release string
-	}{"a release": {typed(true, "m5.large"), broken}, "a type": {typed(true, "c5.large"), "v1"}} {
+	}{
+		"a release": {typed(true, "m5.large"), broken},
+		"a type":    {typed(true, "c5.large"), "v1"},
+	} {
 		t.Run(name, func(t *testing.T) {
 			tell(t, func(s *story) {
 				s.EC2.Behave = func(launch ec2.Launch) ec2.Behaviour {

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/asgrefresh/asgrefresh/constructs/asgrefresh"
+	"github.com/asgrefresh/asgrefresh/internal/rollout"
 	"github.com/asgrefresh/asgrefresh/internal/sim/fixture"
 	cfn "github.com/asgrefresh/asgrefresh/internal/sim/localcloud/cloudformation"
 	"github.com/asgrefresh/asgrefresh/internal/sim/localcloud/ec2"
@@ -65,5 +66,72 @@ func TestWhatARollbackLeftIsNoBaseline(t *testing.T) {
 			s.Fatalf("the fleet is %v", s.releases())
 		}
 		s.rolledBack(s.deploy(first, slow), spec.CodeInconclusive)
+	})
+}
+
+func TestWhatASkippedRollbackLeftStaysNoBaseline(t *testing.T) {
+	skipIfShort(t)
+	app := measuredWeb()
+	tellOnce(t, func(s *story) {
+		s.create(app, 4)
+		s.begin(app, slow)
+		s.untilState(rollout.Gating)
+		s.must(s.group().Scale(14))
+		s.untilServing("v2", 11)
+		s.EC2.Behave = func(ec2.Launch) ec2.Behaviour { return ec2.Behaviour{LaunchError: ec2.MissingImage} }
+		s.AllowWedge("the old release cannot be launched")
+		s.must(s.CloudFormation.CancelUpdate(fixture.StackName))
+		s.status(s.finish(), cfn.UpdateRollbackFailed)
+		s.skipTheWedgedLeg()
+		s.RunFor(10 * time.Minute)
+		result := s.rolledBack(s.deploy(app, justAsSlow), spec.CodeGateFailed)
+		s.mentions(only(result).Data[spec.AttrNotes], "an earlier failed deploy left")
+		s.mentions(s.status(s.deploy(app, justAsSlow), cfn.UpdateRollbackComplete).Reason, "gate cpu")
+	})
+}
+
+func TestFreezeThatWasRolledBackOnceIsABaselineAfterItsRetry(t *testing.T) {
+	skipIfShort(t)
+	build := func(freeze bool) fixture.App {
+		return fixture.Synth(func(s *fixture.Stack) {
+			chosen := steps(step(1, cpuGate(nil)), step(100))
+			chosen.Freeze = &freeze
+			addLateSibling(s, s.Web(chosen, detailed))
+		})
+	}
+	app, frozen := build(false), build(true)
+	tellOnce(t, func(s *story) {
+		s.create(frozen, 4)
+		s.CloudFormation.Interfere(cfn.Interference{Type: queueType, Direction: cfn.Forward, Times: 1, Force: true, Delay: 10 * time.Minute, Fail: "no"})
+		s.begin(frozen, "v2")
+		s.RunFor(3 * time.Minute)
+		s.group().Instances()[0].Interrupt()
+		s.status(s.finish(), cfn.UpdateRollbackComplete)
+		s.green(s.deploy(frozen, "v2"))
+		s.turnOver()
+		s.green(s.deploy(app, "v3"))
+	})
+}
+
+func TestDeployThatReachedNoLegLeavesNoStableStack(t *testing.T) {
+	app := fixture.Synth(func(s *fixture.Stack) {
+		group := s.Web(options{})
+		addAlarm(s, group)
+		afterSibling(s, group)
+	})
+	tell(t, func(s *story) {
+		s.wedge(app)
+		s.skipTheWedgedLeg()
+		s.CloudFormation.Interfere(cfn.Interference{Type: queueType, Direction: cfn.Forward, Times: 1, Delay: 5 * time.Minute, Fail: "no"})
+		s.status(s.deploy(app, "v3", noRollback), cfn.UpdateFailed)
+		s.must(s.group().Scale(s.group().Desired() + 3))
+		s.RunFor(10 * time.Minute)
+		s.begin(app, "v3", noRollback)
+		s.untilServing("v3", 4)
+		s.failByAlarm(cfn.UpdateFailed)
+		s.rollBackStack(spec.RolledBack)
+		if mix := s.releases(); mix["v3"] > 0 {
+			s.Errorf("the fleet is %v", mix)
+		}
 	})
 }

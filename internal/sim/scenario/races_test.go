@@ -7,6 +7,7 @@ import (
 	"github.com/aws/aws-cdk-go/awscdk/v2"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awssqs"
 
+	"github.com/asgrefresh/asgrefresh/customresource/gate"
 	"github.com/asgrefresh/asgrefresh/internal/sim/fixture"
 	cfn "github.com/asgrefresh/asgrefresh/internal/sim/localcloud/cloudformation"
 	"github.com/asgrefresh/asgrefresh/internal/sim/localcloud/cloudwatch"
@@ -210,4 +211,14 @@ func TestMisfitThatTheGroupReplacesBeforeOurFirstLookMustStillServe(t *testing.T
 			})
 		})
 	}
+}
+
+func TestTypeThatTheGroupHasWhollyMovedToStillPassesItsGate(t *testing.T) {
+	before, after := typedAndChecked("m5.large", false), typedAndChecked("m6i.large", false)
+	tell(t, func(s *story) {
+		s.create(before, 1)
+		s.checkAnswers("smoke", gate.Answer{Verdict: gate.Fail}, nil)
+		s.delayFirstLeg(5*time.Minute, func() { s.After(0, s.group().Instances()[0].Interrupt) })
+		s.rolledBack(s.deploy(after, "v1"), spec.CodeGateFailed)
+	})
 }

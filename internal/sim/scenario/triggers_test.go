@@ -252,3 +252,19 @@ func TestTriggerThatADeleteUndidChangesAgain(t *testing.T) {
 		s.replaced(s.green(s.deploy(second, "v1")), 2)
 	})
 }
+
+func TestTriggerStandsOnceARetryThatReachesNoLegIsGreen(t *testing.T) {
+	build := func(value string, chosen options) fixture.App {
+		return fixture.Synth(func(s *fixture.Stack) { addLateSibling(s, withTrigger(value)(s, chosen)) })
+	}
+	first, second, patient := build("a", options{}), build("b", options{}), build("b", options{StallTimeout: span(25 * time.Minute)})
+	tellOnce(t, func(s *story) {
+		s.EC2.Behave = func(ec2.Launch) ec2.Behaviour { return ec2.Behaviour{BootTime: quickBoot} }
+		s.create(first, 2)
+		s.failSiblingOnce()
+		s.status(s.deploy(second, "v1", noRollback), cfn.UpdateFailed)
+		s.CloudFormation.Interfere(cfn.Interference{Type: queueType, Direction: cfn.Forward, Times: 1, Force: true})
+		s.green(s.deploy(second, "v1", noRollback))
+		s.outcome(s.deploy(patient, "v1"), spec.Unchanged)
+	})
+}

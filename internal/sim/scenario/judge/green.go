@@ -233,10 +233,14 @@ func (g *group) leftPoolTooLate(instance *autoscaling.Instance) bool {
 func (g *group) checkGreen() {
 	a := g.attempt
 	defer g.endChange()
+	if g.change != nil {
+		// The last attempt may have been in an earlier operation, which failed elsewhere.
+		g.stableTriggers = g.triggers()
+	}
 	if a == nil {
 		return
 	}
-	g.stable, g.stableTriggers = a.release, a.leg.Spec.Triggers
+	g.stable = a.release
 	g.checkPin(a.leg.Spec.Launch.Templates[0].Version)
 	for _, objection := range a.proof.verdict {
 		g.judge.report(objection)

@@ -1,0 +1,48 @@
+package rollout
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/asgrefresh/asgrefresh/internal/fleet"
+	"github.com/asgrefresh/asgrefresh/internal/rollout/legs"
+	"github.com/asgrefresh/asgrefresh/internal/spec"
+)
+
+// A stack can come to rest with instances of a failed deploy in its fleet. They are not a later deploy's to undo, and they have proved nothing.
+
+// noteStable is for a change that has stayed open through a rollback or a freeze.
+func noteStable(record *spec.Record, previous *spec.Rollout, stack legs.Stack) {
+	if !record.Change.Open || previous == nil || previous.Operation.Equal(stack.Operation) {
+		return
+	}
+	at := stack.Operation.Truncate(time.Second)
+	if stack.RollbackDisabled {
+		// Deploys may have failed since, before they reached a leg.
+		at = cmp.Or(record.Unreached.Since, at)
+	}
+	if previous.Kind == spec.Rollback && !previous.ByLookout || previous.Outcome == spec.Frozen && !stack.RollbackDisabled {
+		record.Change.StableAt, record.Change.Found = at, nil
+	}
+}
+
+func wasThereWhenStable(change spec.Change, instance fleet.Instance) bool {
+	return instance.Details != nil && instance.Details.LaunchedAt.Before(change.StableAt)
+}
+
+// rememberLeftovers keeps an equally bad release from passing beside what a rollback leaves.
+func rememberLeftovers(t *tick) {
+	change := t.record.Change
+	earlier := t.Staying.Where(func(i fleet.Instance) bool {
+		return fleet.Pins(change.Templates, i.Template) && !t.Standard.HasPinnedData(i) && wasThereWhenStable(change, i)
+	})
+	if len(earlier) > 0 {
+		t.note("%s that an earlier failed deploy left did not change: %s", spec.Count(len(earlier), "instance"), earlier)
+	}
+	for _, instance := range slices.Concat(t.Outgoing, t.Skipped, earlier) {
+		if !t.Standard.HasPinnedData(instance) {
+			t.record.Leftovers = withTemplates(t.record.Leftovers, []spec.Template{instance.Template})
+		}
+	}
+}

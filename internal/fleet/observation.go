@@ -21,6 +21,8 @@ type Query struct {
 	IgnoredTargetGroups []string
 	// Activities are read only from a time that is set.
 	FailedLaunchesSince, LossesSince time.Time
+	// LaunchesSince asks for Launches, but only if an alarm has begun to fire since.
+	LaunchesSince time.Time
 	// MayHaveLost spares the read of losses on most ticks.
 	MayHaveLost func(*Group) bool
 	// Peers are logical ids of other groups in the stack.
@@ -49,6 +51,8 @@ type Observation struct {
 	// FailedLaunches are those since the rollout began, and Losses the recent ones.
 	FailedLaunches []Activity
 	Losses         []Activity
+	// Launches are those that gave an instance.
+	Launches []Activity
 	// Alarms lacks those that do not exist.
 	Alarms    map[string]Alarm
 	Decisions []spec.Decision
@@ -192,7 +196,7 @@ func (r Refresh) Active() bool {
 	return !slices.Contains([]string{"Successful", "Failed", "Cancelled", "RollbackSuccessful", "RollbackFailed"}, r.Status)
 }
 
-// Activity is a launch that failed, or the termination of an unhealthy instance.
+// Activity is a launch, or the termination of an unhealthy instance.
 type Activity struct {
 	// Instance is empty for a launch that got none.
 	Instance string

@@ -92,6 +92,7 @@ func pin(t *tick) {
 	record.PinnedDigest, record.PinnedShapeDigest = t.rollout.ReleaseDigest, shapeOf(t.group.Target)
 	record.PinIsFrozen = bool(t.rollout.Options.Freeze)
 	t.ledger().notePin(t.rollout.ReleaseDigest)
+	pruneLeftovers(t)
 }
 
 // deploysSince lists the unsettled deploys that came after a release and shape were last pinned, or all if that is not known.

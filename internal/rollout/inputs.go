@@ -65,6 +65,7 @@ func nextRead(record *spec.Record, now time.Time) *fleet.Query {
 	switch r.Phase {
 	case spec.Preparing:
 		query.Details, query.Stack = true, query.Stack || r.ByLookout
+		query.LaunchesSince = r.Operation
 	case spec.Rolling:
 		query.FailedLaunchesSince = r.Watch.LaunchesFrom
 		query.LossesSince = cmp.Or(r.Watch.ObservedAt, r.StartedAt).Add(-lossOverlap)

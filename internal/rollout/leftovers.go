@@ -35,14 +35,28 @@ func wasThereWhenStable(change spec.Change, instance fleet.Instance) bool {
 func rememberLeftovers(t *tick) {
 	change := t.record.Change
 	earlier := t.Staying.Where(func(i fleet.Instance) bool {
-		return fleet.Pins(change.Templates, i.Template) && !t.Standard.HasPinnedData(i) && wasThereWhenStable(change, i)
+		abandoned := fleet.Pins(change.Templates, i.Template) && wasThereWhenStable(change, i) || fleet.Pins(t.record.Leftovers, i.Template)
+		return abandoned && !t.Standard.HasPinnedData(i)
 	})
 	if len(earlier) > 0 {
 		t.note("%s that an earlier failed deploy left did not change: %s", spec.Count(len(earlier), "instance"), earlier)
 	}
-	for _, instance := range slices.Concat(t.Outgoing, t.Skipped, earlier) {
+	unproved := earlier
+	if t.ledger().of(change.ReleaseDigest).Result != spec.ResultPassed {
+		unproved = slices.Concat(earlier, t.Outgoing, t.Skipped)
+	}
+	for _, instance := range unproved {
 		if !t.Standard.HasPinnedData(instance) {
 			t.record.Leftovers = withTemplates(t.record.Leftovers, []spec.Template{instance.Template})
 		}
 	}
+}
+
+// pruneLeftovers forgets the versions that are gone, or whose release the stack now has.
+func pruneLeftovers(t *tick) {
+	t.record.Leftovers = slices.DeleteFunc(slices.Clone(t.record.Leftovers), func(version spec.Template) bool {
+		return !slices.ContainsFunc(t.group.Instances, func(i fleet.Instance) bool {
+			return fleet.Pins([]spec.Template{version}, i.Template) && !t.Standard.HasPinnedData(i)
+		})
+	})
 }

@@ -24,7 +24,7 @@ type printer struct {
 // unprinted are the fields that repeat the script or another field, or that change with every tick.
 var unprinted = strings.Fields(`
 	Rollout.Name Rollout.StackID Rollout.Launch Rollout.Options Rollout.UpdatedAt Rollout.Reasons Watch.ObservedAt Watch.Versions
-	Query.Group Query.StackID Query.Known Query.LossesSince Query.MayHaveLost Event.StackID Event.Group Event.Name
+	Query.Group Query.StackID Query.Known Query.LossesSince Query.LaunchesSince Query.MayHaveLost Event.StackID Event.Group Event.Name
 	Gate.Metric GateCall.Metrics`)
 
 func printed(parent reflect.Type, field reflect.StructField) bool {

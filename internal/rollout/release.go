@@ -188,7 +188,7 @@ func accept(t *tick, outcome spec.Outcome) {
 	if pin(t); record.PinIsFrozen {
 		record.FrozenOver = &spec.FrozenOver{ReleaseDigest: r.ReleaseDigest, TriggerDigests: record.TriggerDigests}
 	}
-	record.Change.Open, record.Change.Creating, record.Leftovers = false, false, nil
+	record.Change.Open, record.Change.Creating = false, false
 	if t.becomeEnded(outcome); outcome != spec.Unchanged {
 		announce(t, spec.EventSucceeded, "")
 	}

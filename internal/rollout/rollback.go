@@ -124,7 +124,8 @@ func returnsToABrokenFreeze(record *spec.Record, failure *spec.Failure) bool {
 	r, verdict := record.Rollout, ledger{record}.of(record.Rollout.ReleaseDigest)
 	unproved := verdict.Result == spec.ResultUntested || verdict.Result == spec.ResultFailed ||
 		verdict.WaivedShapeDigest != "" && verdict.WaivedShapeDigest == record.PinnedShapeDigest
-	return bool(r.Options.Freeze) && unproved && (failure.Code == spec.CodeLaunchFailed && len(r.Watch.Served) == 0 || len(r.Watch.FailedInstances) > 0)
+	failedOnInstances := len(r.Watch.FailedInstances) > 0 && slices.Contains([]spec.Code{spec.CodeUnhealthy, spec.CodeAbandoned, spec.CodeStalled}, failure.Code)
+	return bool(r.Options.Freeze) && unproved && (failure.Code == spec.CodeLaunchFailed && len(r.Watch.Served) == 0 || failedOnInstances)
 }
 
 // weigh fails a rollback only if instances of the abandoned release remain, and another try could remove them.

@@ -48,7 +48,7 @@ type Record struct {
 	Unsettled []UnsettledDeploy `json:",omitempty"`
 	// Superseded is the launch data of versions that instances still run since the pin moved to an equal one. They may be deleted.
 	Superseded map[string]LaunchData `json:",omitempty"`
-	// Leftovers are the abandoned versions that a rollback has left running. They are no baseline until a rollout has passed.
+	// Leftovers are the abandoned versions that a rollback has left running. They are no baseline, unless the stack takes their release after all.
 	Leftovers []Template `json:",omitempty"`
 	// Holds outlive the rollout that took them.
 	Holds Holds `json:",omitzero"`

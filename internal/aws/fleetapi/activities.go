@@ -66,6 +66,17 @@ func (c *Client) failedLaunches(ctx context.Context, group string, since time.Ti
 	return launches, err
 }
 
+func (c *Client) launches(ctx context.Context, group string, since time.Time) ([]fleet.Activity, error) {
+	activities, err := c.activities(ctx, group, since, maxActivities, "Successful")
+	var launches []fleet.Activity
+	for _, activity := range activities {
+		if description := aws.ToString(activity.Description); strings.HasPrefix(description, "Launching") {
+			launches = append(launches, fleet.Activity{Instance: instanceID.FindString(description), At: aws.ToTime(activity.StartTime)})
+		}
+	}
+	return launches, err
+}
+
 // losses lists the instances that were terminated for their health.
 func (c *Client) losses(ctx context.Context, group string, since time.Time) ([]fleet.Activity, error) {
 	activities, err := c.activities(ctx, group, since, maxActivities)

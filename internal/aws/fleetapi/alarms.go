@@ -55,3 +55,12 @@ func (c *Client) addAlarms(ctx context.Context, alarms map[string]fleet.Alarm, n
 func alarmOf(state types.StateValue, reason *string, since *time.Time) fleet.Alarm {
 	return fleet.Alarm{State: string(state), Reason: aws.ToString(reason), Since: aws.ToTime(since)}
 }
+
+func beganToFire(alarms map[string]fleet.Alarm, since time.Time) bool {
+	for _, alarm := range alarms {
+		if alarm.State == fleet.AlarmFiring && alarm.Since.After(since) {
+			return true
+		}
+	}
+	return false
+}

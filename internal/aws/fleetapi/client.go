@@ -53,6 +53,11 @@ func (c *Client) Observe(ctx context.Context, query fleet.Query) (fleet.Observat
 	if seen.Alarms, err = c.Alarms(ctx, query.Alarms); err != nil {
 		return seen, err
 	}
+	if !query.LaunchesSince.IsZero() && beganToFire(seen.Alarms, query.LaunchesSince) {
+		if seen.Launches, err = c.launches(ctx, query.Group, query.LaunchesSince); err != nil {
+			return seen, err
+		}
+	}
 	if !query.FailedLaunchesSince.IsZero() {
 		if seen.FailedLaunches, err = c.failedLaunches(ctx, query.Group, query.FailedLaunchesSince); err != nil {
 			return seen, err

@@ -27,21 +27,23 @@ func (v View) FiringAlarms() []string {
 	return slices.DeleteFunc(v.alarmsIn(fleet.AlarmFiring), func(name string) bool { return slices.Contains(v.Memory.AlreadyFiring, name) })
 }
 
-// quickestExit is how long an instance takes at least to leave the group. Once its successor is older, it may be gone without a trace.
-const quickestExit = time.Minute
-
 // ExcusableAlarms fire for something else than the release that first ran at or after since. They let a fix be deployed during an incident.
-func (v View) ExcusableAlarms(since, deployBegan time.Time) []string {
+func (v View) ExcusableAlarms(since time.Time) []string {
 	return slices.DeleteFunc(v.alarmsIn(fleet.AlarmFiring), func(name string) bool {
-		// A scale-out, or a group that replaces another, launches the release before the rollout begins.
-		fired := v.Seen.Alarms[name].Since
-		return slices.Contains(v.Blamed, name) || slices.ContainsFunc(slices.Concat(v.Staying, v.Departing), func(i fleet.Instance) bool {
-			if i.Details == nil || i.Details.LaunchedAt.Before(since) {
-				return false
-			}
-			mayBeASuccessor := fired.After(deployBegan) && v.Now.Sub(i.Details.LaunchedAt) > quickestExit
-			return i.Details.LaunchedAt.Before(fired) || mayBeASuccessor
-		})
+		return slices.Contains(v.Blamed, name) || v.ranBefore(v.Seen.Alarms[name].Since, since)
+	})
+}
+
+// ranBefore finds what a scale-out, or a group that replaces another, has launched of the release before the rollout began.
+func (v View) ranBefore(fired, since time.Time) bool {
+	launched := slices.Concat(v.Staying, v.Departing).Where(func(i fleet.Instance) bool { return i.Details != nil && !i.Details.LaunchedAt.Before(since) })
+	if slices.ContainsFunc(launched, func(i fleet.Instance) bool { return i.Details.LaunchedAt.Before(fired) }) {
+		return true
+	}
+	// They may have taken the place of one that is gone, and whose version nothing tells any more.
+	isListed := fleet.Among(v.Group.Instances.IDs())
+	return len(launched) > 0 && slices.ContainsFunc(v.Seen.Launches, func(launch fleet.Activity) bool {
+		return launch.At.Before(fired) && !isListed(fleet.Instance{ID: launch.Instance})
 	})
 }
 

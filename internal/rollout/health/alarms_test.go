@@ -11,22 +11,38 @@ func TestAnAlarmIsExcusedUnlessTheReleaseRanBeforeItFired(t *testing.T) {
 	launched := func(after time.Duration) *fleet.Details { return &fleet.Details{LaunchedAt: start.Add(after)} }
 	for name, test := range map[string]struct {
 		details *fleet.Details
-		// deploy is when the latest attempt began.
-		deploy  time.Duration
 		excused bool
 	}{
-		"launched before the deploy":   {launched(-time.Second), 0, true},
-		"launched by it, then it rang": {launched(0), time.Minute, false},
-		"launched after it rang":       {launched(2 * time.Minute), time.Minute, true},
-		"perhaps in another's place":   {launched(2 * time.Minute), 0, false},
-		"too young for that":           {launched(3 * time.Minute), 0, true},
-		"not yet listed by EC2":        {nil, 0, true},
+		"launched before the deploy":   {launched(-time.Second), true},
+		"launched by it, then it rang": {launched(0), false},
+		"launched after it rang":       {launched(2 * time.Minute), true},
+		"not yet listed by EC2":        {nil, true},
 	} {
 		v := begun()
-		v.Now = start.Add(4 * time.Minute)
 		v.Alarms, v.Seen.Alarms = []string{"errors"}, map[string]fleet.Alarm{"errors": {State: fleet.AlarmFiring, Since: start.Add(time.Minute)}}
 		v.Staying = fleet.Instances{{Details: test.details}}
-		if got := v.ExcusableAlarms(start, start.Add(test.deploy)); (len(got) == 1) != test.excused {
+		if got := v.ExcusableAlarms(start); (len(got) == 1) != test.excused {
+			t.Errorf("%s: got %q", name, got)
+		}
+	}
+}
+
+func TestAnAlarmIsNotExcusedIfAnInstanceFromBeforeItHasGivenWayToTheRelease(t *testing.T) {
+	successor := fleet.Instances{{ID: "new", Details: &fleet.Details{LaunchedAt: start.Add(2 * time.Minute)}}}
+	for name, test := range map[string]struct {
+		launch  fleet.Activity
+		staying fleet.Instances
+		excused bool
+	}{
+		"it is gone":                   {fleet.Activity{Instance: "gone", At: start}, successor, false},
+		"it came after the alarm":      {fleet.Activity{Instance: "gone", At: start.Add(time.Minute)}, successor, true},
+		"it is there, and is stale":    {fleet.Activity{Instance: "old", At: start}, successor, true},
+		"the release has not run here": {fleet.Activity{Instance: "gone", At: start}, nil, true},
+	} {
+		v := begun()
+		v.Alarms, v.Seen.Alarms = []string{"errors"}, map[string]fleet.Alarm{"errors": {State: fleet.AlarmFiring, Since: start.Add(time.Minute)}}
+		v.Group.Instances, v.Staying, v.Seen.Launches = fleet.Instances{{ID: "old"}}, test.staying, []fleet.Activity{test.launch}
+		if got := v.ExcusableAlarms(start); (len(got) == 1) != test.excused {
 			t.Errorf("%s: got %q", name, got)
 		}
 	}

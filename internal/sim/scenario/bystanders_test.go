@@ -160,6 +160,7 @@ func TestAlarmThatFlapsAsAFixBeginsIsStillTheOldReleases(t *testing.T) {
 	tell(t, func(s *story) {
 		s.create(app, 4)
 		s.size = 6
+		s.delayFirstLeg(3*time.Minute, func() {})
 		s.begin(app, "v2")
 		s.RunFor(2 * time.Second)
 		s.CloudWatch.SetState(alarmName, cloudwatch.Firing)

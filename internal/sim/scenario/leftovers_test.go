@@ -5,6 +5,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/aws/aws-cdk-go/awscdk/v2/awsautoscaling"
+
 	"github.com/asgrefresh/asgrefresh/constructs/asgrefresh"
 	"github.com/asgrefresh/asgrefresh/internal/rollout"
 	"github.com/asgrefresh/asgrefresh/internal/sim/fixture"
@@ -92,14 +94,7 @@ func TestWhatASkippedRollbackLeftStaysNoBaseline(t *testing.T) {
 
 func TestFreezeThatWasRolledBackOnceIsABaselineAfterItsRetry(t *testing.T) {
 	skipIfShort(t)
-	build := func(freeze bool) fixture.App {
-		return fixture.Synth(func(s *fixture.Stack) {
-			chosen := steps(step(1, cpuGate(nil)), step(100))
-			chosen.Freeze = &freeze
-			addLateSibling(s, s.Web(chosen, detailed))
-		})
-	}
-	app, frozen := build(false), build(true)
+	app, frozen := measuredWithSibling(false), measuredWithSibling(true)
 	tellOnce(t, func(s *story) {
 		s.create(frozen, 4)
 		s.CloudFormation.Interfere(cfn.Interference{Type: queueType, Direction: cfn.Forward, Times: 1, Force: true, Delay: 10 * time.Minute, Fail: "no"})
@@ -108,7 +103,6 @@ func TestFreezeThatWasRolledBackOnceIsABaselineAfterItsRetry(t *testing.T) {
 		s.group().Instances()[0].Interrupt()
 		s.status(s.finish(), cfn.UpdateRollbackComplete)
 		s.green(s.deploy(frozen, "v2"))
-		s.turnOver()
 		s.green(s.deploy(app, "v3"))
 	})
 }
@@ -133,5 +127,48 @@ func TestDeployThatReachedNoLegLeavesNoStableStack(t *testing.T) {
 		if mix := s.releases(); mix["v3"] > 0 {
 			s.Errorf("the fleet is %v", mix)
 		}
+	})
+}
+
+func TestLeftoversStayNoBaselineThroughADeployThatSkipsThem(t *testing.T) {
+	skipIfShort(t)
+	build := func(stall time.Duration) fixture.App {
+		chosen := steps(step(1, cpuGate(nil)), step(100))
+		chosen.ScaleInProtectedInstances, chosen.StallTimeout = awsautoscaling.ScaleInProtectedInstances_IGNORE, span(stall)
+		return webWith(chosen, detailed)
+	}
+	app, patient := build(20*time.Minute), build(25*time.Minute)
+	tell(t, func(s *story) {
+		s.create(app, 4)
+		s.begin(app, slow)
+		s.untilState(rollout.Gating)
+		s.must(s.group().Scale(12))
+		s.untilServing("v2", 9)
+		for _, instance := range s.serving("v2") {
+			instance.Protect(true)
+		}
+		s.cancel()
+		s.outcome(s.deploy(patient, "v1"), spec.Unchanged)
+		s.status(s.deploy(patient, justAsSlow), cfn.UpdateRollbackComplete)
+	})
+}
+
+func TestLeftoversThatHadPassedAreABaseline(t *testing.T) {
+	skipIfShort(t)
+	app, frozen := measuredWithSibling(false), measuredWithSibling(true)
+	tellOnce(t, func(s *story) {
+		s.create(app, 4)
+		s.green(s.deploy(frozen, broken))
+		s.failSiblingOnce()
+		s.status(s.deploy(app, "v3"), cfn.UpdateRollbackComplete)
+		s.green(s.deploy(app, "v4"))
+	})
+}
+
+func measuredWithSibling(freeze bool) fixture.App {
+	return fixture.Synth(func(s *fixture.Stack) {
+		chosen := steps(step(1, cpuGate(nil)), step(100))
+		chosen.Freeze = &freeze
+		addLateSibling(s, s.Web(chosen, detailed))
 	})
 }

@@ -222,3 +222,27 @@ func TestTypeThatTheGroupHasWhollyMovedToStillPassesItsGate(t *testing.T) {
 		s.rolledBack(s.deploy(after, "v1"), spec.CodeGateFailed)
 	})
 }
+
+func TestTypeThatEndsAnOutageNeedsNoOldInstancesToCompareWith(t *testing.T) {
+	build := func(instanceType string) fixture.App {
+		return fixture.Synth(func(s *fixture.Stack) {
+			s.Web(steps(step(1, cpuGate(nil)), step(100)), mixed(monitoredTemplate(s), ofTypes(instanceType)...))
+		})
+	}
+	before, after := build("m5.large"), build("m6i.large")
+	tell(t, func(s *story) {
+		s.create(before, 4)
+		s.EC2.Behave = func(launch ec2.Launch) (behaviour ec2.Behaviour) {
+			if launch.InstanceType == "m5.large" {
+				behaviour.LaunchError = ec2.InsufficientCapacity
+			}
+			return behaviour
+		}
+		for _, instance := range s.group().Instances() {
+			instance.Interrupt()
+		}
+		s.RunFor(15 * time.Minute)
+		s.delayFirstLeg(4*time.Minute, func() {})
+		s.outcome(s.deploy(after, "v1"), spec.Replaced, "untested")
+	})
+}

@@ -61,3 +61,14 @@ func expectPrinted(want bool) func(*script, string) error {
 		return nil
 	}
 }
+
+func (s *script) expectLeftovers(text string) error {
+	var got []string
+	for _, template := range s.load().Leftovers {
+		got = append(got, template.Version)
+	}
+	if !slices.Equal(got, strings.Fields(text)) {
+		return fmt.Errorf("the leftovers are %q", got)
+	}
+	return nil
+}

@@ -42,7 +42,9 @@ func rememberLeftovers(t *tick) {
 		t.note("%s that an earlier failed deploy left did not change: %s", spec.Count(len(earlier), "instance"), earlier)
 	}
 	unproved := earlier
-	if t.ledger().of(change.ReleaseDigest).Result != spec.ResultPassed {
+	// Under a freeze the fleet may run whatever was pinned, and all that has not failed counts.
+	frozen := bool(t.rollout.Options.Freeze) && !change.RefreshStarted
+	if t.ledger().of(change.ReleaseDigest).Result != spec.ResultPassed && !frozen {
 		unproved = slices.Concat(earlier, t.Outgoing, t.Skipped)
 	}
 	for _, instance := range unproved {

@@ -120,12 +120,13 @@ func (rollback) reason(r *spec.Rollout) (noun, then string) {
 var releaseFaults = []spec.Code{spec.CodeLaunchFailed, spec.CodeUnhealthy, spec.CodeAbandoned, spec.CodeStalled, spec.CodeRefreshFailed, spec.CodeOutOfLegs}
 
 // returnsToABrokenFreeze tells whether the rollback has tried in vain to launch what a freeze pinned, and what has never passed.
+// Once an instance of it has served, another try may help, as with any release.
 func returnsToABrokenFreeze(record *spec.Record, failure *spec.Failure) bool {
 	r, verdict := record.Rollout, ledger{record}.of(record.Rollout.ReleaseDigest)
 	unproved := verdict.Result == spec.ResultUntested || verdict.Result == spec.ResultFailed ||
 		verdict.WaivedShapeDigest != "" && verdict.WaivedShapeDigest == record.PinnedShapeDigest
 	failedOnInstances := len(r.Watch.FailedInstances) > 0 && slices.Contains([]spec.Code{spec.CodeUnhealthy, spec.CodeAbandoned, spec.CodeStalled}, failure.Code)
-	return bool(r.Options.Freeze) && unproved && (failure.Code == spec.CodeLaunchFailed && len(r.Watch.Served) == 0 || failedOnInstances)
+	return bool(r.Options.Freeze) && unproved && len(r.Watch.Served) == 0 && (failure.Code == spec.CodeLaunchFailed || failedOnInstances)
 }
 
 // weigh fails a rollback only if instances of the abandoned release remain, and another try could remove them.

@@ -109,6 +109,8 @@ var commands = map[string]func(s *script, text string) error{
 	"expect-refresh": (*script).expectRefresh,
 	// expect-leaving [IDS] names the instances that are on their way out.
 	"expect-leaving": (*script).expectLeaving,
+	// expect-leftovers [VERSIONS] names those that the record keeps out of a baseline, as a rollback's leftovers.
+	"expect-leftovers": (*script).expectLeftovers,
 	// expect-notes [TEXT | TEXT...] gives a part of each of the rollout's notes.
 	"expect-notes": (*script).expectNotes,
 	// expect-says TEXT is part of the failure's cause, or else of what the rollout waits for.

@@ -92,7 +92,7 @@ func TestWhatASkippedRollbackLeftStaysNoBaseline(t *testing.T) {
 	})
 }
 
-func TestFreezeThatWasRolledBackOnceIsABaselineAfterItsRetry(t *testing.T) {
+func TestWhatAFrozenRollbackLeftIsABaseline(t *testing.T) {
 	skipIfShort(t)
 	app, frozen := measuredWithSibling(false), measuredWithSibling(true)
 	tellOnce(t, func(s *story) {
@@ -102,7 +102,6 @@ func TestFreezeThatWasRolledBackOnceIsABaselineAfterItsRetry(t *testing.T) {
 		s.RunFor(3 * time.Minute)
 		s.group().Instances()[0].Interrupt()
 		s.status(s.finish(), cfn.UpdateRollbackComplete)
-		s.green(s.deploy(frozen, "v2"))
 		s.green(s.deploy(app, "v3"))
 	})
 }

@@ -125,7 +125,7 @@ func returnsToABrokenFreeze(record *spec.Record, failure *spec.Failure) bool {
 	r, verdict := record.Rollout, ledger{record}.of(record.Rollout.ReleaseDigest)
 	unproved := verdict.Result == spec.ResultUntested || verdict.Result == spec.ResultFailed ||
 		verdict.WaivedShapeDigest != "" && verdict.WaivedShapeDigest == record.PinnedShapeDigest
-	failedOnInstances := len(r.Watch.FailedInstances) > 0 && slices.Contains([]spec.Code{spec.CodeUnhealthy, spec.CodeAbandoned, spec.CodeStalled}, failure.Code)
+	failedOnInstances := len(r.Watch.FailedInstances) > 0 && slices.Contains(releaseFaults, failure.Code)
 	return bool(r.Options.Freeze) && unproved && len(r.Watch.Served) == 0 && (failure.Code == spec.CodeLaunchFailed || failedOnInstances)
 }
 

@@ -41,9 +41,10 @@ func (v View) ranBefore(fired, since time.Time) bool {
 		return true
 	}
 	// They may have taken the place of one that is gone, and whose version nothing tells any more.
-	isListed := fleet.Among(v.Group.Instances.IDs())
+	isListed, stale := fleet.Among(v.Group.Instances.IDs()), slices.Concat(v.Outgoing, v.Skipped, v.Draining)
 	return len(launched) > 0 && slices.ContainsFunc(v.Seen.Launches, func(launch fleet.Activity) bool {
-		return launch.At.Before(fired) && !isListed(fleet.Instance{ID: launch.Instance})
+		pinHadNotMoved := slices.ContainsFunc(stale, func(i fleet.Instance) bool { return i.Details != nil && !i.Details.LaunchedAt.Before(launch.At) })
+		return launch.At.Before(fired) && !isListed(fleet.Instance{ID: launch.Instance}) && !pinHadNotMoved
 	})
 }
 

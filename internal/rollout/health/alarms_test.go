@@ -35,13 +35,15 @@ func TestAnAlarmIsNotExcusedIfAnInstanceFromBeforeItHasGivenWayToTheRelease(t *t
 		excused bool
 	}{
 		"it is gone":                   {fleet.Activity{Instance: "gone", At: start}, successor, false},
+		"an old one came after it":     {fleet.Activity{Instance: "gone", At: start.Add(-time.Second)}, successor, true},
 		"it came after the alarm":      {fleet.Activity{Instance: "gone", At: start.Add(time.Minute)}, successor, true},
 		"it is there, and is stale":    {fleet.Activity{Instance: "old", At: start}, successor, true},
 		"the release has not run here": {fleet.Activity{Instance: "gone", At: start}, nil, true},
 	} {
 		v := begun()
 		v.Alarms, v.Seen.Alarms = []string{"errors"}, map[string]fleet.Alarm{"errors": {State: fleet.AlarmFiring, Since: start.Add(time.Minute)}}
-		v.Group.Instances, v.Staying, v.Seen.Launches = fleet.Instances{{ID: "old"}}, test.staying, []fleet.Activity{test.launch}
+		v.Outgoing = fleet.Instances{{ID: "old", Details: &fleet.Details{LaunchedAt: start.Add(-time.Second)}}}
+		v.Group.Instances, v.Staying, v.Seen.Launches = v.Outgoing, test.staying, []fleet.Activity{test.launch}
 		if got := v.ExcusableAlarms(start); (len(got) == 1) != test.excused {
 			t.Errorf("%s: got %q", name, got)
 		}

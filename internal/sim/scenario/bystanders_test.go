@@ -5,13 +5,17 @@ import (
 	"testing"
 	"time"
 
+	"github.com/aws/aws-cdk-go/awscdk/v2"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awsautoscaling"
+	"github.com/aws/aws-cdk-go/awscdk/v2/awssqs"
 
 	"github.com/asgrefresh/asgrefresh/customresource/gate"
 	"github.com/asgrefresh/asgrefresh/internal/rollout"
 	"github.com/asgrefresh/asgrefresh/internal/sim/fixture"
 	"github.com/asgrefresh/asgrefresh/internal/sim/localcloud/autoscaling"
+	cfn "github.com/asgrefresh/asgrefresh/internal/sim/localcloud/cloudformation"
 	"github.com/asgrefresh/asgrefresh/internal/sim/localcloud/cloudwatch"
+	"github.com/asgrefresh/asgrefresh/internal/sim/localcloud/ec2"
 	"github.com/asgrefresh/asgrefresh/internal/spec"
 )
 
@@ -163,6 +167,26 @@ func TestAlarmThatFlapsAsAFixBeginsIsStillTheOldReleases(t *testing.T) {
 		s.delayFirstLeg(3*time.Minute, func() {})
 		s.begin(app, "v2")
 		s.RunFor(2 * time.Second)
+		s.CloudWatch.SetState(alarmName, cloudwatch.Firing)
+		s.outcome(s.finish(), spec.Replaced, "already firing")
+	})
+}
+
+func TestAlarmIsTheOldReleasesIfThatWasAllThatTheGroupLaunched(t *testing.T) {
+	app := fixture.Synth(func(s *fixture.Stack) {
+		group := s.Web(options{})
+		addAlarm(s, group)
+		tags := &[]*awscdk.CfnTag{{Key: new("release"), Value: s.Release}}
+		l1(group).Node().AddDependency(awssqs.NewCfnQueue(s.Stack, new("Sibling"), &awssqs.CfnQueueProps{Tags: tags}))
+	})
+	tell(t, func(s *story) {
+		s.create(app, 4)
+		s.EC2.Behave = func(launch ec2.Launch) ec2.Behaviour { return ec2.Behaviour{NeverHealthy: launch.Version == 1} }
+		s.CloudFormation.Interfere(cfn.Interference{Type: queueType, Direction: cfn.Forward, Times: 1, Delay: 15 * time.Minute})
+		s.size = 6
+		s.begin(app, "v2")
+		s.group().Instances()[0].Break()
+		s.RunFor(5 * time.Minute)
 		s.CloudWatch.SetState(alarmName, cloudwatch.Firing)
 		s.outcome(s.finish(), spec.Replaced, "already firing")
 	})

@@ -131,10 +131,10 @@ func TestRollbackOfAFailedRevertIsNoLateRequest(t *testing.T) {
 	})
 }
 
-// cancelAtTheLastLeg stops the next deploy once its rollout has passed, and before the stack is green.
-func (s *story) cancelAtTheLastLeg() {
+// cancelAtTheLastLeg stops the next deploy once the whole fleet serves its release, and before the stack is green.
+func (s *story) cancelAtTheLastLeg(release string) {
 	s.OnRequest = func(leg *scenario.Leg) {
-		if leg.Spec.Leg == leg.Spec.Legs && !leg.Rollback {
+		if leg.Spec.Leg == leg.Spec.Legs && !leg.Rollback && len(s.serving(release)) == s.size {
 			s.OnRequest = nil
 			s.After(0, func() { s.must(s.CloudFormation.CancelUpdate(fixture.StackName)) })
 		}
@@ -149,7 +149,7 @@ func TestReleaseThatWasRolledBackIsNothingToReturnTo(t *testing.T) {
 	})
 	tellOnce(t, func(s *story) {
 		s.create(app, 2)
-		s.cancelAtTheLastLeg()
+		s.cancelAtTheLastLeg("v2")
 		s.status(s.deploy(app, "v2"), cfn.UpdateRollbackComplete)
 		s.checkAnswers("smoke", gate.Answer{Verdict: gate.Fail}, nil)
 		s.rolledBack(s.deploy(app, "v2"), spec.CodeGateFailed)

@@ -244,7 +244,7 @@ func TestThawThatPassedAndWasRolledBackIsProvedAgain(t *testing.T) {
 		s.create(app, 2)
 		s.green(s.deploy(frozen, "v2"))
 		s.turnOver()
-		s.cancelAtTheLastLeg()
+		s.cancelAtTheLastLeg("v2")
 		s.status(s.deploy(app, "v2"), cfn.UpdateRollbackComplete)
 		s.checkAnswers("smoke", gate.Answer{Verdict: gate.Fail}, nil)
 		s.rolledBack(s.deploy(app, "v2"), spec.CodeGateFailed)

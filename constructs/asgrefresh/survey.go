@@ -1,14 +1,8 @@
 package asgrefresh
 
 import (
-	"archive/tar"
-	"bytes"
-	"compress/gzip"
-	"embed"
+	_ "embed"
 	"encoding/json"
-	"errors"
-	"fmt"
-	"sync"
 
 	"github.com/aws/aws-cdk-go/awscdk/v2"
 	kernel "github.com/aws/jsii-runtime-go/runtime"
@@ -16,9 +10,10 @@ import (
 
 // Reading a stack from Go takes five round trips to Node for each resource, so a jsii module of our own reads it there.
 // It is loaded and called just as generated bindings do it, which jsii must keep working for every published library.
+// `make snapshots` packs it, since importing archive/tar would make every user's app a cgo program.
 //
-//go:embed survey/.jsii survey/index.js survey/package.json
-var surveyModule embed.FS
+//go:embed survey.tgz
+var surveyTarball []byte
 
 const (
 	surveyName    = "asgrefresh-survey"
@@ -59,16 +54,6 @@ type parameter struct {
 	Default *string
 }
 
-var surveyTarball = sync.OnceValue(func() []byte {
-	var packed bytes.Buffer
-	compressor, _ := gzip.NewWriterLevel(&packed, gzip.NoCompression) // the level is valid
-	archive := tar.NewWriter(compressor)
-	if err := errors.Join(archive.AddFS(surveyModule), archive.Close(), compressor.Close()); err != nil {
-		panic(fmt.Errorf("packing %s: %w", surveyName, err))
-	}
-	return packed.Bytes()
-})
-
 // surveyOf leaves out the resources below the path skipped, unless they are below kept.
 func surveyOf(stack awscdk.Stack, skipped, kept string) survey {
 	resources := callSurvey[[]awscdk.CfnResource]("resources", stack, skipped+"/", kept+"/")
@@ -85,7 +70,7 @@ func describeInApp(stack awscdk.Stack, kind string) []description {
 }
 
 func callSurvey[T any](method string, arguments ...any) (result T) {
-	kernel.Load(surveyName, surveyVersion, surveyTarball())
+	kernel.Load(surveyName, surveyVersion, surveyTarball)
 	kernel.StaticInvoke(surveyClass, method, arguments, &result)
 	return result
 }

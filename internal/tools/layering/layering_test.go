@@ -69,9 +69,10 @@ func TestImportRules(t *testing.T) {
 	}
 }
 
-func TestAUsersAppLinksNoNetworkCode(t *testing.T) {
-	if slices.Contains(goList(t, "-deps", "./constructs/asgrefresh"), "net") {
-		t.Error("the constructs depend on net, which brings cgo into each synth's `go run`")
+func TestAUsersAppNeedsNoCgo(t *testing.T) {
+	t.Setenv("CGO_ENABLED", "1")
+	if slices.Contains(goList(t, "-deps", "./constructs/asgrefresh"), "runtime/cgo") {
+		t.Error("the constructs bring cgo into each synth's `go run`, as net, os/user and archive/tar do")
 	}
 }
 

@@ -9,6 +9,8 @@ import (
 	"path"
 	"path/filepath"
 	"reflect"
+	"runtime"
+	"strconv"
 	"strings"
 	"time"
 )
@@ -33,9 +35,11 @@ func buildHandler(dir string, notices io.Writer, noticeAfter time.Duration) (bui
 	defer notice.Stop()
 
 	binary := filepath.Join(dir, handlerFile)
-	command := exec.Command("go", "build", "-buildvcs=false", "-pgo=off", "-ldflags=-s -w", "-tags=lambda.norpc", "-o", binary, handlerPackage())
+	// Finding it up to date is all in one process, which leaves the app a core. Compilers still run on every core.
+	cores := runtime.GOMAXPROCS(0)
+	command := exec.Command("go", "build", "-p="+strconv.Itoa(cores), "-buildvcs=false", "-pgo=off", "-ldflags=-s -w", "-tags=lambda.norpc", "-o", binary, handlerPackage())
 	// Unless the user has chosen otherwise, Go collects less often, which saves a quarter of the work of finding it up to date.
-	command.Env = append(append([]string{"GOGC=400"}, os.Environ()...),
+	command.Env = append(append([]string{"GOGC=400"}, os.Environ()...), "GOMAXPROCS="+strconv.Itoa(max(1, cores-1)),
 		"GOOS=linux", "GOARCH=arm64", "GOARM64=v8.0", "CGO_ENABLED=0", "GOEXPERIMENT=", "GOFLAGS="+buildFlags(os.Getenv("GOFLAGS")))
 	output, err := command.CombinedOutput()
 	if errors.Is(err, exec.ErrNotFound) {

@@ -54,7 +54,7 @@ func NewRefreshingAutoScalingGroup(scope constructs.Construct, id *string, props
 	// The stock group demands a rolling update for this, so that no instance outlives its profile. The rollout sees to that.
 	stock.MigrateToLaunchTemplate = nil
 
-	startBuildEarly(awscdk.Stack_Of(scope))
+	code := startBuildEarly(awscdk.Stack_Of(scope))
 	group := &refreshingGroup{}
 	if *awscdk.FeatureFlags_Of(scope).IsEnabled(jsii.String(launchTemplateFlag)) {
 		awsautoscaling.NewAutoScalingGroup_Override(group, scope, id, &stock)
@@ -70,7 +70,7 @@ func NewRefreshingAutoScalingGroup(scope constructs.Construct, id *string, props
 		group.template = generatedTemplate(group)
 	}
 	group.rollout = newRollout(scope, jsii.String(*id+"Rollout"), rolloutProps{
-		group: group, errorPath: path, options: props.Refresh, vpc: stock.Vpc, subnets: stock.VpcSubnets,
+		group: group, errorPath: path, options: props.Refresh, vpc: stock.Vpc, subnets: stock.VpcSubnets, earlyCode: code,
 	})
 	return group
 }

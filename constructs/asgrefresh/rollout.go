@@ -91,9 +91,10 @@ type rolloutProps struct {
 	// errorPath is the construct that the user gave the options to.
 	errorPath string
 	options   *RefreshOptions
-	// vpc and subnets are known only for a group of our own making.
-	vpc     awsec2.IVpc
-	subnets *awsec2.SubnetSelection
+	// The rest is known only for a group of our own making.
+	vpc       awsec2.IVpc
+	subnets   *awsec2.SubnetSelection
+	earlyCode *handlerCode
 }
 
 type rollout struct {

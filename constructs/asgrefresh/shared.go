@@ -93,15 +93,19 @@ func (s *shared) Validate() *[]*string {
 }
 
 // startBuildEarly lets the build run beside more of the app. It adds no construct, since aspects see their order.
-func startBuildEarly(stack awscdk.Stack) {
-	if stack.Node().TryFindChild(jsii.String(sharedID)) == nil {
-		startHandlerCode(stack, nil)
+// It returns nil for a stack that has a rollout or options already.
+func startBuildEarly(stack awscdk.Stack) *handlerCode {
+	if stack.Node().TryFindChild(jsii.String(sharedID)) != nil {
+		return nil
 	}
+	return startHandlerCode(stack, nil)
 }
 
 func (s *shared) register(r *rollout) {
 	if len(s.rollouts) == 0 {
-		s.code = startHandlerCode(s.stack, s.options.Code)
+		if s.code = r.earlyCode; s.code == nil {
+			s.code = startHandlerCode(s.stack, s.options.Code)
+		}
 		s.createResources()
 		runLast(s, s.finish)
 		s.Node().AddValidation(s)

@@ -142,6 +142,14 @@ func (i Instance) Serving() bool {
 	return i.Stage == InService && i.Healthy && i.TargetProblem == ""
 }
 
+// LaunchedBefore is false if the time of the launch is not known.
+func (i Instance) LaunchedBefore(at time.Time) bool {
+	return i.Details != nil && i.Details.LaunchedAt.Before(at)
+}
+
+// LaunchedSince is false if the time of the launch is not known.
+func (i Instance) LaunchedSince(at time.Time) bool { return i.Details != nil && !i.LaunchedBefore(at) }
+
 // InHook tells whether a lifecycle hook holds the instance.
 func (i Instance) InHook() bool { return strings.HasSuffix(i.State, ":Wait") }
 

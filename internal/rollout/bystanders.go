@@ -16,8 +16,7 @@ const maxBystanders = 5000
 func setBystandersAside(t *tick, before time.Time) {
 	watch := &t.rollout.Watch
 	for _, instance := range t.Staying {
-		earlier := instance.Details != nil && instance.Details.LaunchedAt.Before(before)
-		if earlier && len(watch.Bystanders) < maxBystanders {
+		if instance.LaunchedBefore(before) && len(watch.Bystanders) < maxBystanders {
 			watch.Bystanders = append(watch.Bystanders, instance.ID)
 		}
 	}

@@ -66,9 +66,8 @@ func setAsideBeforeFreeze(record *spec.Record, previous *spec.Rollout) {
 
 // leftByAFreeze tells whether the instance is from failed attempts that a frozen deploy ended.
 func leftByAFreeze(change spec.Change, instance fleet.Instance) bool {
-	return instance.Details != nil && slices.ContainsFunc(change.BeforeFreeze, func(frozen spec.FrozenDeploy) bool {
-		launched := instance.Details.LaunchedAt
-		return fleet.Pins(frozen.Templates, instance.Template) && !launched.Before(frozen.BeganAt) && launched.Before(frozen.FrozenAt)
+	return slices.ContainsFunc(change.BeforeFreeze, func(frozen spec.FrozenDeploy) bool {
+		return fleet.Pins(frozen.Templates, instance.Template) && instance.LaunchedSince(frozen.BeganAt) && instance.LaunchedBefore(frozen.FrozenAt)
 	})
 }
 

@@ -28,7 +28,7 @@ func noteStable(record *spec.Record, previous *spec.Rollout, stack legs.Stack) {
 }
 
 func wasThereWhenStable(change spec.Change, instance fleet.Instance) bool {
-	return instance.Details != nil && instance.Details.LaunchedAt.Before(change.StableAt)
+	return instance.LaunchedBefore(change.StableAt)
 }
 
 // rememberLeftovers keeps an equally bad release from passing beside what a rollback leaves.

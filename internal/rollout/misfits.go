@@ -27,7 +27,5 @@ func mayHaveLostMisfits(t *tick) bool {
 // looksLikeAScaleOut is true with no sign that a misfit has gone, beside instances that have run on these settings all along.
 func looksLikeAScaleOut(t *tick) bool {
 	return !slices.ContainsFunc(t.Draining, t.Standard.HasPinnedData) &&
-		slices.ContainsFunc(t.Staying, func(i fleet.Instance) bool {
-			return i.Details != nil && i.Details.LaunchedAt.Before(t.rollout.Operation)
-		})
+		slices.ContainsFunc(t.Staying, func(i fleet.Instance) bool { return i.LaunchedBefore(t.rollout.Operation) })
 }

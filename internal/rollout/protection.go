@@ -137,7 +137,7 @@ func launchedBy(change spec.Change, instance fleet.Instance) bool {
 
 // predates tells the proven instances from the others where a change of triggers, types or subnets has kept the version.
 func predates(change spec.Change, instance fleet.Instance) bool {
-	return instance.Details != nil && instance.Details.LaunchedAt.Before(change.BeganAt)
+	return instance.LaunchedBefore(change.BeganAt)
 }
 
 // taking returns our refresh, unless it is over or cancelled.

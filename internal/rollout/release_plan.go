@@ -163,8 +163,7 @@ func sharesVersionWithProven(t *tick) bool {
 	deployed := t.ledger().of(t.rollout.ReleaseDigest).Templates
 	vouched := !t.ledger().onlyFrozen(t.Standard)
 	return slices.ContainsFunc(slices.Concat(t.Outgoing, t.Skipped), func(i fleet.Instance) bool {
-		beforeTrigger := i.Details != nil && i.Details.LaunchedAt.Before(t.record.ReplaceBefore)
-		return beforeTrigger && vouched && t.Standard.HasPinnedData(i) || fleet.Pins(deployed, i.Template)
+		return i.LaunchedBefore(t.record.ReplaceBefore) && vouched && t.Standard.HasPinnedData(i) || fleet.Pins(deployed, i.Template)
 	})
 }
 
@@ -200,7 +199,7 @@ func launchedInThisDeploy(t *tick) bool {
 // ranBefore tells, for a group with no history, whether its release is older than this deploy.
 func ranBefore(t *tick) bool {
 	return t.group.Desired == 0 || len(t.Outgoing) > 0 || slices.ContainsFunc(t.group.Instances, func(i fleet.Instance) bool {
-		return i.Stage != fleet.Leaving && i.Details != nil && i.Details.LaunchedAt.Before(t.rollout.Operation)
+		return i.Stage != fleet.Leaving && i.LaunchedBefore(t.rollout.Operation)
 	})
 }
 

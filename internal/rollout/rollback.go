@@ -29,8 +29,7 @@ func (rollback) wishes(record *spec.Record, standard fleet.Standard) fleet.Wishe
 // broughtIn tells whether the instance runs what a rollback is undoing.
 func broughtIn(record *spec.Record, standard fleet.Standard, instance fleet.Instance, stale bool) bool {
 	change := record.Change
-	if details := instance.Details; details != nil && !change.TriggeredAt.IsZero() &&
-		!details.LaunchedAt.Before(change.TriggeredAt) && details.LaunchedAt.Before(record.ReplaceBefore) {
+	if !change.TriggeredAt.IsZero() && instance.LaunchedSince(change.TriggeredAt) && instance.LaunchedBefore(record.ReplaceBefore) {
 		return true
 	}
 	// One that a frozen change of types, subnets or triggers left stale has the abandoned version too.

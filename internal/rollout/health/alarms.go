@@ -36,14 +36,14 @@ func (v View) ExcusableAlarms(since time.Time) []string {
 
 // ranBefore finds what a scale-out, or a group that replaces another, has launched of the release before the rollout began.
 func (v View) ranBefore(fired, since time.Time) bool {
-	launched := slices.Concat(v.Staying, v.Departing).Where(func(i fleet.Instance) bool { return i.Details != nil && !i.Details.LaunchedAt.Before(since) })
-	if slices.ContainsFunc(launched, func(i fleet.Instance) bool { return i.Details.LaunchedAt.Before(fired) }) {
+	launched := slices.Concat(v.Staying, v.Departing).Where(func(i fleet.Instance) bool { return i.LaunchedSince(since) })
+	if slices.ContainsFunc(launched, func(i fleet.Instance) bool { return i.LaunchedBefore(fired) }) {
 		return true
 	}
 	// They may have taken the place of one that is gone, and whose version nothing tells any more.
 	isListed, stale := fleet.Among(v.Group.Instances.IDs()), slices.Concat(v.Outgoing, v.Skipped, v.Draining)
 	return len(launched) > 0 && slices.ContainsFunc(v.Seen.Launches, func(launch fleet.Activity) bool {
-		pinHadNotMoved := slices.ContainsFunc(stale, func(i fleet.Instance) bool { return i.Details != nil && !i.Details.LaunchedAt.Before(launch.At) })
+		pinHadNotMoved := slices.ContainsFunc(stale, func(i fleet.Instance) bool { return i.LaunchedSince(launch.At) })
 		return launch.At.Before(fired) && !isListed(fleet.Instance{ID: launch.Instance}) && !pinHadNotMoved
 	})
 }

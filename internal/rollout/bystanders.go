@@ -25,9 +25,12 @@ func setBystandersAside(t *tick, before time.Time) {
 
 // awaitBystanders tells whether the last step lacks more capacity, for bystanders that do not serve, than it can spare.
 func awaitBystanders(t *tick, spare int) bool {
+	if t.quota().early() {
+		return false
+	}
 	seen := t.view()
 	idle, spare := seen.IdleBystanders(), spare+max(surplus(t), 0)
-	if t.quota().early() || idle.Capacity(fleet.Any) <= spare {
+	if idle.Capacity(fleet.Any) <= spare {
 		return false
 	}
 	t.waitFor("%s from before the deploy to serve, such as %s (%s)", spec.Count(len(idle), "instance"), idle[0].ID, idle[0].Condition())

@@ -88,7 +88,8 @@ func planRelease(t *tick) {
 	retry := change.Open && change.ReleaseDigest == r.ReleaseDigest
 	unproved := retry || r.GroupReplaced || known.asksForProof(r.ReleaseDigest) || r.Adopting && !ranBefore(t) ||
 		known.owesProofOn(r.ReleaseDigest, t.group.Target)
-	convergedItself := !unproved && (change.Open && launchedInThisDeploy(t) || mayHaveLostMisfits(t))
+	lostMisfits := mayHaveLostMisfits(t)
+	convergedItself := !unproved && (change.Open && launchedInThisDeploy(t) || lostMisfits)
 	onlyServes := convergedItself && !change.Open && looksLikeAScaleOut(t)
 	unproved = unproved || convergedItself
 	resume := change.Resume
@@ -99,7 +100,7 @@ func planRelease(t *tick) {
 	change.KeepsVersion = retry && change.KeepsVersion || sharesVersionWithProven(t)
 	change.EqualTemplates, change.PinWasUnproved = equalTemplates(t), known.PinnedDigest != "" && known.isOnlyPinned(known.PinnedDigest)
 	if change.Found == nil {
-		change.Found = oldReleaseHealth(t)
+		change.Found = oldReleaseHealth(t, lostMisfits)
 	}
 
 	switch {
@@ -127,7 +128,7 @@ func planRelease(t *tick) {
 		t.kind().succeed(t)
 	default:
 		// A rollback must wait for that capacity as for any that a refresh took.
-		change.Creating, change.RefreshStarted = false, change.RefreshStarted || mayHaveLostMisfits(t)
+		change.Creating, change.RefreshStarted = false, change.RefreshStarted || lostMisfits
 		r.Protects = mayProtect(t) && !change.OldHandler
 		r.Irreversible = known.pinsUnproved(r.ReleaseDigest, t.group.Target) && len(t.Outgoing) > 0
 		change.Protects, change.Irreversible = r.Protects, r.Irreversible

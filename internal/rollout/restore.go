@@ -102,7 +102,7 @@ func deadOldHosts(t *tick) fleet.Instances {
 }
 
 // oldReleaseHealth is measured before the first attempt, as the bar for a rollback.
-func oldReleaseHealth(t *tick) *spec.Health {
+func oldReleaseHealth(t *tick, lostMisfits bool) *spec.Health {
 	found, patience := &spec.Health{Desired: t.group.Desired, Share: 1}, t.view().Patience()
 	// A target group that this very deploy attached has not checked anything yet.
 	served := func(i fleet.Instance) bool {
@@ -110,7 +110,7 @@ func oldReleaseHealth(t *tick) *spec.Health {
 		return i.Serving() || i.Stage == fleet.InService && i.Healthy && (i.Carrying || established && !i.Failing)
 	}
 	old := t.Outgoing
-	if mayHaveLostMisfits(t) {
+	if lostMisfits {
 		if old = t.Staying.Where(func(i fleet.Instance) bool { return predates(t.record.Change, i) }); len(old) == 0 {
 			return found
 		}

@@ -14,13 +14,13 @@ func (v View) IdleBystanders() fleet.Instances {
 }
 
 func (v *View) trackBystanders() {
-	idle := map[string]spec.Offset{}
-	for _, instance := range v.IdleBystanders() {
+	idle, listed := map[string]spec.Offset{}, v.IdleBystanders()
+	for _, instance := range listed {
 		if since, known := v.Memory.IdleBystanders[instance.ID]; known {
 			idle[instance.ID] = since
 		}
 	}
-	for _, instance := range v.IdleBystanders() {
+	for _, instance := range listed {
 		if instance.Failing && idle[instance.ID] == 0 && len(idle) < maxIdleBystanders {
 			idle[instance.ID] = v.offset(v.Now)
 		}

@@ -8,7 +8,7 @@ import (
 )
 
 // A change of subnets or types keeps the release, so it would be green at once if nothing were stale.
-// But the group may have replaced the instances that no longer fit before our first look, with ones that do not work.
+// But the group may have replaced the instances that no longer fit before our first look, with ones that do not work or cannot launch.
 
 func narrows(old, next spec.Launch) bool {
 	drops := func(had, has []string) bool {
@@ -20,7 +20,7 @@ func narrows(old, next spec.Launch) bool {
 }
 
 func mayHaveLostMisfits(t *tick) bool {
-	unreplaced := len(t.Draining) > 0 && surplus(t) < 0
+	unreplaced := len(t.Draining) > 0 && surplus(t) < 0 || mustLaunchThePin(t)
 	return t.rollout.Narrows && len(t.Outgoing) == 0 && (launchedInThisDeploy(t) || unreplaced)
 }
 

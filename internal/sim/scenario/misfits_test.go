@@ -1,0 +1,85 @@
+package scenario_test
+
+import (
+	"testing"
+	"time"
+
+	"github.com/asgrefresh/asgrefresh/customresource/gate"
+	"github.com/asgrefresh/asgrefresh/internal/sim/fixture"
+	"github.com/asgrefresh/asgrefresh/internal/sim/localcloud/ec2"
+	"github.com/asgrefresh/asgrefresh/internal/sim/localcloud/lambda"
+	"github.com/asgrefresh/asgrefresh/internal/sim/scenario"
+	"github.com/asgrefresh/asgrefresh/internal/spec"
+)
+
+// In these, the instances that a change of types or subnets rules out are gone before the handler first looks.
+
+func TestMisfitThatTheGroupReplacesBeforeOurFirstLookMustStillServe(t *testing.T) {
+	before, after := losingASubnet(options{})
+	for _, late := range []time.Duration{20 * time.Second, 3 * time.Minute} {
+		t.Run(late.String(), func(t *testing.T) {
+			tell(t, func(s *story) {
+				s.create(before, 2)
+				misfit := s.group().Instances()[1]
+				s.EC2.Behave = func(ec2.Launch) ec2.Behaviour { return ec2.Behaviour{NeverHealthy: true} }
+				s.Lambda.Deliveries = func(lambda.Function, []byte) []time.Duration { return []time.Duration{late} }
+				s.OnRequest = func(*scenario.Leg) {
+					s.OnRequest = nil
+					s.After(0, misfit.Interrupt)
+				}
+				result := s.rolledBack(s.deploy(after, "v1"), spec.CodeUnhealthy)
+				s.mentions(only(result).Data[spec.AttrOutcome], string(spec.NotRestored))
+			})
+		})
+	}
+}
+
+func TestTypeThatTheGroupHasWhollyMovedToStillPassesItsGate(t *testing.T) {
+	before, after := typedAndChecked("m5.large", false), typedAndChecked("m6i.large", false)
+	tell(t, func(s *story) {
+		s.create(before, 1)
+		s.checkAnswers("smoke", gate.Answer{Verdict: gate.Fail}, nil)
+		s.delayFirstLeg(5*time.Minute, func() { s.After(0, s.group().Instances()[0].Interrupt) })
+		s.rolledBack(s.deploy(after, "v1"), spec.CodeGateFailed)
+	})
+}
+
+func TestTypeThatEndsAnOutageNeedsNoOldInstancesToCompareWith(t *testing.T) {
+	build := func(instanceType string) fixture.App {
+		return fixture.Synth(func(s *fixture.Stack) {
+			s.Web(steps(step(1, cpuGate(nil)), step(100)), mixed(monitoredTemplate(s), ofTypes(instanceType)...))
+		})
+	}
+	before, after := build("m5.large"), build("m6i.large")
+	tell(t, func(s *story) {
+		s.create(before, 4)
+		s.EC2.Behave = func(launch ec2.Launch) (behaviour ec2.Behaviour) {
+			if launch.InstanceType == "m5.large" {
+				behaviour.LaunchError = ec2.InsufficientCapacity
+			}
+			return behaviour
+		}
+		for _, instance := range s.group().Instances() {
+			instance.Interrupt()
+		}
+		s.RunFor(15 * time.Minute)
+		s.delayFirstLeg(4*time.Minute, func() {})
+		s.outcome(s.deploy(after, "v1"), spec.Replaced, "untested")
+	})
+}
+
+func TestTypeThatCannotLaunchIsNotGreenOnceTheOldOneIsGone(t *testing.T) {
+	before, after := typedAndChecked("m5.large", false), typedAndChecked("m6i.large", false)
+	tell(t, func(s *story) {
+		s.create(before, 1)
+		s.EC2.Behave = func(launch ec2.Launch) ec2.Behaviour {
+			if launch.InstanceType == "m6i.large" {
+				return ec2.Behaviour{LaunchError: ec2.InsufficientCapacity}
+			}
+			return ec2.Behaviour{}
+		}
+		s.delayFirstLeg(5*time.Minute, func() { s.After(0, s.group().Instances()[0].Interrupt) })
+		s.rolledBack(s.deploy(after, "v1"), spec.CodeStalled, "sufficient m6i.large capacity")
+		s.runs("v1")
+	})
+}

@@ -48,9 +48,12 @@ func (q quota) short() bool {
 		return len(q.Outgoing) > 0
 	}
 	// A checkpoint is a whole percentage, so in a large fleet it cannot land exactly.
-	closeEnough := len(q.Fresh) > 0 && (q.shortfall()*100 < q.capacity() || q.progress.EmptyRefreshes >= maxEmptyRefreshes-1)
+	closeEnough := len(q.Fresh) > 0 && (q.shortfall()*100 < q.capacity() || q.lastTry())
 	return q.shortfall() > 0 && !closeEnough
 }
+
+// lastTry tells whether one more refresh that replaces nothing would be too many.
+func (q quota) lastTry() bool { return q.progress.EmptyRefreshes >= maxEmptyRefreshes-1 }
 
 // required is the fresh capacity that must serve. A step that is close enough needs only what it has.
 func (q quota) required() int {
@@ -105,6 +108,9 @@ func (q quota) checkpoint(wholeGroup, protecting bool) int {
 		if protecting {
 			// What the refresh passes over counts as done.
 			part, matching = q.group.Desired, q.Warm.Capacity(q.Standard.Matches)
+		} else if q.lastTry() {
+			// So may what the user has it ignore. Nothing protects the rest if it does not, so this is tried last.
+			part += q.Skipped.Capacity(fleet.Instance.Live)
 		}
 		part, whole = part+matching, q.group.Desired+staleWarm+otherWarm
 	}

@@ -96,3 +96,15 @@ func TestARetryFitsItsTimeoutWithWhatIsLeftOfAPause(t *testing.T) {
 		}
 	}
 }
+
+func TestACheckpointCountsIgnoredInstancesAsDoneOnlyAtTheLastTry(t *testing.T) {
+	for empty, want := range map[int]int{1: 25, 2: 75} {
+		record := rolling()
+		r := record.Rollout
+		r.Options.ScaleInProtectedInstances, r.Steps, r.Progress.Desired, r.Progress.EmptyRefreshes = spec.Ignore, []spec.Step{{Percent: 1}}, 4, empty
+		now := looking(record, 0, launchingTwo(host("1"), host("1"), host("1", protected), host("1", protected)))
+		if got := now.quota().checkpoint(true, false); got != want {
+			t.Errorf("after %d empty refreshes, it is %d", empty, got)
+		}
+	}
+}

@@ -148,7 +148,7 @@ func TestLeftoversStayNoBaselineThroughADeployThatSkipsThem(t *testing.T) {
 		}
 		s.cancel()
 		s.outcome(s.deploy(patient, "v1"), spec.Unchanged)
-		s.status(s.deploy(patient, justAsSlow), cfn.UpdateRollbackComplete)
+		s.rolledBack(s.deploy(patient, justAsSlow), spec.CodeInconclusive, "2 old hosts")
 	})
 }
 

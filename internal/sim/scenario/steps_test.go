@@ -4,6 +4,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/aws/aws-cdk-go/awscdk/v2/awsautoscaling"
+
 	"github.com/asgrefresh/asgrefresh/constructs/asgrefresh"
 	"github.com/asgrefresh/asgrefresh/internal/sim/fixture"
 	"github.com/asgrefresh/asgrefresh/internal/spec"
@@ -61,4 +63,22 @@ func twoGates(freeze bool) fixture.App {
 		chosen.Freeze = &freeze
 		s.Web(chosen)
 	})
+}
+
+func TestStepsAreReachedBesideInstancesThatAreIgnored(t *testing.T) {
+	app := fixture.Synth(func(s *fixture.Stack) {
+		chosen := steps(step(1, checkGate(s, "smoke", 5*time.Minute)), step(25, checkGate(s, "load", 5*time.Minute)), step(100))
+		chosen.ScaleInProtectedInstances = awsautoscaling.ScaleInProtectedInstances_IGNORE
+		s.Web(chosen)
+	})
+	// One seed for each meaning of a checkpoint.
+	for _, seed := range []uint32{0, 4, 512, 516} {
+		tellUnder(t, seed, func(s *story) {
+			s.create(app, 12)
+			for _, instance := range s.group().Instances()[:7] {
+				instance.Protect(true)
+			}
+			s.replaced(s.green(s.deploy(app, "v2")), 5)
+		})
+	}
 }

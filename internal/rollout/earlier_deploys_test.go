@@ -64,6 +64,7 @@ func TestARollbackGoesByTheFleetThatEarlierAttemptsFound(t *testing.T) {
 	}{
 		{true, whole, half, whole}, {true, half, whole, half},
 		{false, whole, half, whole}, {false, half, whole, whole}, {false, half, nil, half}, {false, nil, half, half}, {false, unmeasured, nil, nil},
+		{false, half, &spec.Health{Desired: 2, Share: 1}, half},
 	} {
 		change := spec.Change{Found: test.later, RefreshStarted: !test.refreshed}
 		takeUp(&change, attemptsOf(spec.Change{Found: test.earlier, RefreshStarted: test.refreshed}))

@@ -162,3 +162,33 @@ func TestAGateSkipsComparingOnlyForAReleaseThatTheStackHadAlready(t *testing.T) 
 		}
 	}
 }
+
+func TestAGateThatAnAttemptHasTakenOldInstancesFromStillCompares(t *testing.T) {
+	for _, test := range []struct{ narrows, open, skips bool }{{true, false, true}, {true, true, false}, {false, false, false}} {
+		now := looking(rolling(), 0, launchingTwo(host("2")))
+		now.rollout.ReleaseDigest, now.record.PinnedDigest, now.rollout.Narrows = "2", "2", test.narrows
+		now.record.Change.RefreshStarted, now.record.Change.Open = true, test.open
+		if now.view().maySkipComparing(*comparing(false).Metric) != test.skips {
+			t.Errorf("%+v gives the opposite", test)
+		}
+	}
+}
+
+func TestAStepThatAScaleInFilledIsJudgedOnAWindowAfterIt(t *testing.T) {
+	for name, test := range map[string]struct {
+		found         *spec.Health
+		reached, want time.Duration
+	}{
+		"the group has shrunk":     {&spec.Health{Desired: 2}, 20 * time.Minute, 20 * time.Minute},
+		"before the instance came": {&spec.Health{Desired: 2}, 5 * time.Minute, 10 * time.Minute},
+		"it has not":               {&spec.Health{Desired: 1}, 20 * time.Minute, 10 * time.Minute},
+		"its size was not noted":   {nil, 20 * time.Minute, 10 * time.Minute},
+	} {
+		now := looking(rolling(), time.Hour, launchingTwo(host("2")))
+		now.rollout.Watch.Served = map[string]spec.Offset{"i-1": spec.OffsetOf(start.Add(10*time.Minute), start)}
+		now.record.Change.Found, now.rollout.Progress.ReachedAt = test.found, start.Add(test.reached)
+		if got := windowDue(now, spec.MetricGate{Period: 60}).Sub(start); got != test.want {
+			t.Errorf("%s: it begins after %s", name, got)
+		}
+	}
+}

@@ -28,3 +28,13 @@ func TestWhichChangesCanLeaveAMisfit(t *testing.T) {
 		}
 	}
 }
+
+func TestAShortGroupMayHaveLostMisfitsUnlessItIsKeptFromLaunching(t *testing.T) {
+	for want, suspended := range map[bool][]string{true: nil, false: {"Launch"}} {
+		now := looking(rolling(), 0, launchingTwo(host("2")))
+		now.rollout.Narrows, now.group.Desired, now.group.Suspended = true, 2, suspended
+		if mayHaveLostMisfits(now) != want {
+			t.Errorf("with %q suspended, it is not %t", suspended, want)
+		}
+	}
+}

@@ -4,6 +4,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/asgrefresh/asgrefresh/internal/fleet"
 	"github.com/asgrefresh/asgrefresh/internal/spec"
 )
 
@@ -62,6 +63,40 @@ func TestHoldsAreForgottenOnlyOnceReadsMustShowTheirChange(t *testing.T) {
 		record.Holds = spec.Holds{Held: []string{"unseen"}, Lifted: []string{"lifted"}, ChangedAt: start}
 		if protect(looking(record, test.after, launchingTwo())); len(record.Holds.Held) != test.held || len(record.Holds.Lifted) != test.lifted {
 			t.Errorf("after %s: %+v", test.after, record.Holds)
+		}
+	}
+}
+
+func TestALookoutsGuardAsksTheStackOnceReadsHaveSettled(t *testing.T) {
+	record := rolling()
+	record.Owner.Leg = "Web/lookout"
+	if awaitsStack(record, start.Add(settleTime-time.Second)) || !awaitsStack(record, start.Add(settleTime)) {
+		t.Error("it asks at another time")
+	}
+}
+
+func TestBystandersAreHeldWithNothingStaleOnlyInAnEarlyStep(t *testing.T) {
+	for _, test := range []struct {
+		steps []spec.Step
+		held  int
+	}{{[]spec.Step{{Percent: 50}, {Percent: 100}}, 1}, {[]spec.Step{{Percent: 100}}, 0}, {nil, 0}} {
+		record, seen := rolling(), launchingTwo(host("2"), host("2", launched(0)))
+		r := record.Rollout
+		r.Protects, r.TargetDigest, r.Watch.Bystanders = true, fleet.Digest(seen.Group.Target), []string{"i-1"}
+		now := looking(record, 0, seen)
+		r.Steps = test.steps
+		if got := wantedHolds(now, fleet.Among(nil)); len(got) != test.held {
+			t.Errorf("with the steps %v, it holds %q", test.steps, got)
+		}
+	}
+}
+
+func TestNewInstancesAreHeldOnlyWhileARefreshThatWeCancelStillRuns(t *testing.T) {
+	for busy, held := range map[bool]int{true: 1, false: 0} {
+		now := refreshing(looking(rolling(), time.Hour, launchingTwo(host("1"), host("2"))))
+		now.refresh.own.CancelledAt, now.refresh.busy = start, busy
+		if got := exposedByCancel(now, fleet.Among(nil)); len(got) != held {
+			t.Errorf("running %t: it holds %q", busy, got)
 		}
 	}
 }

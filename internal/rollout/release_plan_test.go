@@ -57,3 +57,23 @@ func TestOnlyFrozenLaunchDataIsBlamedUnderItsOtherVersions(t *testing.T) {
 		}
 	}
 }
+
+func TestAReleaseThatReplacesNothingIsWatchedForAtMostHalfItsTimeout(t *testing.T) {
+	if got := (release{}).leastWatch(spec.Options{Timeout: 120}); got != time.Minute {
+		t.Errorf("it is watched for %s", got)
+	}
+}
+
+func TestAFreezeIsGuardedOnlyWhereARolloutWouldProtect(t *testing.T) {
+	for _, test := range []struct {
+		protection       spec.Protection
+		oldHandler, want bool
+	}{{spec.ProtectionOn, false, true}, {spec.ProtectionOn, true, false}, {spec.ProtectionOff, false, false}} {
+		now := looking(admitted(), 0, launchingTwo(host("1")))
+		r := now.rollout
+		r.Options.Freeze, r.Options.Protection, now.record.Change.OldHandler = true, test.protection, test.oldHandler
+		if planRelease(now); r.Outcome != spec.Frozen || r.Protects != test.want {
+			t.Errorf("%+v: it is %s, and protects: %t", test, r.Outcome, r.Protects)
+		}
+	}
+}

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/asgrefresh/asgrefresh/internal/fleet"
+	"github.com/asgrefresh/asgrefresh/internal/rollout/legs"
 	"github.com/asgrefresh/asgrefresh/internal/spec"
 )
 
@@ -156,6 +157,35 @@ func TestALookoutOutlastsALegsHourButNotItsOwnDeadline(t *testing.T) {
 		now.rollout.ByLookout, now.now = true, start.Add(after)
 		if failure := now.view().outOfTime(); (failure == nil) != goesOn {
 			t.Errorf("after %s: %+v", after, failure)
+		}
+	}
+}
+
+func TestARollbackKeepsAClosedChangeOnlyIfItIsTheFailedDeploys(t *testing.T) {
+	for name, test := range map[string]struct {
+		previous spec.Rollout
+		kept     bool
+	}{
+		"it has the undone properties": {spec.Rollout{PropertiesDigest: "undone"}, true},
+		"it is of this operation":      {spec.Rollout{PropertiesDigest: "other", Operation: start}, true},
+		"it is neither":                {spec.Rollout{PropertiesDigest: "other"}, false},
+	} {
+		record := &spec.Record{Rollout: &spec.Rollout{Operation: start}, Change: spec.Change{RefreshStarted: true}}
+		if beginRollback(record, legs.Request{OldDigest: "undone"}, &test.previous); record.Change.RefreshStarted != test.kept {
+			t.Errorf("%s: the change is %+v", name, record.Change)
+		}
+	}
+}
+
+func TestARollbackStopsAtAFrozenPinOfItsReleaseIfItsOwnTemplateMayBeFrozen(t *testing.T) {
+	for _, test := range []struct{ byDelete, freeze, takesUp bool }{{true, false, false}, {false, true, false}, {false, false, true}} {
+		now := undoing(host("4", launched(0)))
+		record := now.record
+		record.PinnedDigest, record.PinnedShapeDigest, record.PinIsFrozen = now.Standard.ReleaseDigest(nil), shapeOf(now.group.Target), true
+		record.Unsettled = []spec.UnsettledDeploy{{Attempts: spec.Attempts{Templates: []spec.Template{version("4")}}}}
+		now.rollout.ByDelete, now.rollout.Options.Freeze = test.byDelete, spec.Flag(test.freeze)
+		if abandonUnsettled(now); (len(now.Outgoing) > 0) != test.takesUp {
+			t.Errorf("%+v: it removes %q", test, now.Outgoing)
 		}
 	}
 }

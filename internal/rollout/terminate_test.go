@@ -52,3 +52,12 @@ func TestACancelWaitsForItsTerminationsOnlyForAWhile(t *testing.T) {
 		}
 	}
 }
+
+func TestACancelThatCannotSeeTheGroupWaitsForAnotherLookOnlyForAWhile(t *testing.T) {
+	for waited, want := range map[time.Duration]bool{trimTime - time.Second: true, trimTime: false} {
+		now := refreshing(looking(rolling(), waited, fleet.Observation{}))
+		if now.refresh.own.CancelledAt = start; surplusMayBeUnseen(now) != want {
+			t.Errorf("after %s, it is not %t", waited, want)
+		}
+	}
+}

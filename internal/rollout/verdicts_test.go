@@ -3,6 +3,7 @@ package rollout
 import (
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/asgrefresh/asgrefresh/internal/fleet"
 	"github.com/asgrefresh/asgrefresh/internal/spec"
@@ -121,5 +122,28 @@ func TestAGroupThatIsShortWillLaunchWhatItPins(t *testing.T) {
 		if seen.Group.Suspended = []string{"Launch"}; mustLaunchThePin(looking(rolling(), 0, seen)) {
 			t.Errorf("with a desired capacity of %d, it launches while that is suspended", desired)
 		}
+	}
+}
+
+func TestOnlyARolloutsOwnFailureIsForgiven(t *testing.T) {
+	for name, test := range map[string]struct {
+		spec.Verdict
+		want spec.Result
+	}{
+		"its own failure": {spec.Verdict{Result: spec.ResultFailed, At: start}, spec.ResultUntested},
+		"an earlier one":  {spec.Verdict{Result: spec.ResultFailed, At: start.Add(-time.Second)}, spec.ResultFailed},
+		"a pass":          {spec.Verdict{Result: spec.ResultPassed, At: start}, spec.ResultPassed},
+	} {
+		test.ReleaseDigest = "a"
+		known := knowing("", "", test.Verdict)
+		if known.forgive("a", start); known.of("a").Result != test.want {
+			t.Errorf("%s: it is %s", name, known.of("a").Result)
+		}
+	}
+}
+
+func TestAHistoryThatEndsUnfrozenHasNoRolloutSince(t *testing.T) {
+	if since, release := (history{{ReleaseDigest: "a", Outcome: spec.Replaced}}).sinceUnfrozen(); len(since) != 0 || release != "a" {
+		t.Errorf("it has %d since %q", len(since), release)
 	}
 }

@@ -122,3 +122,12 @@ func TestOneInTwentyMayBeDown(t *testing.T) {
 		}
 	}
 }
+
+func TestMemoryOfIdleBystandersIsBounded(t *testing.T) {
+	v := begun()
+	v.Staying = several(maxIdleBystanders+1, "b", failing)
+	v.SetAside(v.Staying.IDs())
+	if v.trackBystanders(); len(v.Memory.IdleBystanders) != maxIdleBystanders {
+		t.Errorf("it holds %d", len(v.Memory.IdleBystanders))
+	}
+}

@@ -200,3 +200,27 @@ func (s *situation) check(t *testing.T, admission legs.Admission, record spec.Re
 		t.Errorf("record (-want +got):\n%s", diff)
 	}
 }
+
+// Another resource's failure kept the first try's from being told, so only time and the leg tell the tries apart.
+func TestARollbackThatFailedUntoldIsTriedAgainOnlyByANewTry(t *testing.T) {
+	const gap = 2 * time.Minute
+	for name, test := range map[string]struct {
+		id                     string
+		leg                    spec.Number
+		sinceOwner, sinceEnded time.Duration
+		want                   legs.Purpose
+	}{
+		"the same leg asks again":           {"this", 1, time.Second, time.Second, legs.Reverse},
+		"the same request comes twice":      {"running", 1, time.Hour, time.Hour, legs.Join},
+		"the next leg follows the failure":  {"this", 2, time.Hour, gap, legs.Join},
+		"it follows a leg with nothing due": {"this", 2, gap, time.Hour, legs.Join},
+		"it comes well after both":          {"this", 2, gap + time.Second, gap + time.Second, legs.Reverse},
+	} {
+		s := given(reached(1), restoring, ended(spec.Failed), reverse, status(rollingBack), toLeg(test.leg), issued(2*time.Hour), later(2*time.Hour))
+		s.request.ID = test.id
+		s.record.Owner.IssuedAt, s.record.Rollout.EndedAt = s.request.IssuedAt.Add(-test.sinceOwner), s.request.IssuedAt.Add(-test.sinceEnded)
+		if got := legs.Admit(&s.record, s.request, s.stack, s.now).Purpose; got != test.want {
+			t.Errorf("%s: the purpose is %d", name, got)
+		}
+	}
+}

@@ -27,6 +27,7 @@ func TestWhatALookoutIsAdmittedFor(t *testing.T) {
 		{"a deploy while a leg's rollout runs", given(lookout, reached(1)), legs.Nothing, true},
 		{"a deploy while a lookout restores", given(lookout, reached(1), byLookout), legs.Stop, true},
 		{"a deploy after it has restored", given(lookout, byLookout), legs.Nothing, true},
+		{"a rollback with no record", given(lookout, noRecord, status(rollingBack)), legs.Nothing, false},
 		{"a rollback while a lookout restores", given(lookout, reached(1), byLookout, status(rollingBack)), legs.Nothing, false},
 		{"the rollback of a release that has a plan", given(lookout, reached(1), status(rollingBack)), legs.Nothing, false},
 		{"the rollback of a release that has none yet", given(lookout, reached(1), preparing, status(rollingBack)), legs.Reverse, false},

@@ -1,0 +1,71 @@
+package rollout
+
+import (
+	"testing"
+	"time"
+
+	"github.com/asgrefresh/asgrefresh/internal/spec"
+)
+
+func TestARollbackWaitsForSuspendedProcessesFromItsLastProgress(t *testing.T) {
+	for waited, want := range map[time.Duration]bool{2*time.Minute - time.Second: true, 2 * time.Minute: false} {
+		now := undoing(host("3", launched(0)))
+		now.group.Suspended, now.rollout.Watch.ProgressAt = []string{"Launch"}, start.Add(time.Hour)
+		if now.now = start.Add(time.Hour + waited); awaitsResume(now) != want {
+			t.Errorf("after %s, it is not %t", waited, want)
+		}
+	}
+}
+
+func TestARollbackGivesUpOnlyOnAFreezeThatNeverWorked(t *testing.T) {
+	failed := []spec.FailedInstance{{Instance: "i-2"}}
+	for name, test := range map[string]struct {
+		freeze    spec.Flag
+		verdict   spec.Verdict
+		instances []spec.FailedInstance
+		code      spec.Code
+		want      bool
+	}{
+		"it was never tested":             {true, spec.Verdict{Result: spec.ResultUntested}, failed, spec.CodeUnhealthy, true},
+		"it has failed":                   {true, spec.Verdict{Result: spec.ResultFailed}, nil, spec.CodeLaunchFailed, true},
+		"it has passed":                   {true, spec.Verdict{Result: spec.ResultPassed}, failed, spec.CodeUnhealthy, false},
+		"but not on the pinned types":     {true, spec.Verdict{Result: spec.ResultPassed, WaivedShapeDigest: "pinned"}, failed, spec.CodeUnhealthy, true},
+		"other types were waived":         {true, spec.Verdict{Result: spec.ResultPassed, WaivedShapeDigest: "other"}, failed, spec.CodeUnhealthy, false},
+		"it is not frozen":                {false, spec.Verdict{Result: spec.ResultUntested}, failed, spec.CodeUnhealthy, false},
+		"no instance has failed":          {true, spec.Verdict{Result: spec.ResultUntested}, nil, spec.CodeStalled, false},
+		"something else stood in the way": {true, spec.Verdict{Result: spec.ResultUntested}, failed, spec.CodeSuspended, false},
+	} {
+		record := undoing().record
+		r := record.Rollout
+		r.ReleaseDigest, test.verdict.ReleaseDigest, record.PinnedShapeDigest = "2", "2", "pinned"
+		r.Options.Freeze, r.Watch.FailedInstances, record.Releases = test.freeze, test.instances, []spec.Verdict{test.verdict}
+		if returnsToABrokenFreeze(record, &spec.Failure{Code: test.code}) != test.want {
+			t.Errorf("%s: it is not %t", name, test.want)
+		}
+	}
+}
+
+func TestARollbackOfADeployThatRefreshedNothingFailsOnlyIfItIsCutShort(t *testing.T) {
+	for code, tolerated := range map[spec.Code]bool{spec.CodeRefreshCancelled: false, spec.CodeOutOfLegs: false, spec.CodeStalled: true} {
+		now := undoing(host("3", launched(0)))
+		now.count()
+		if now.becomeStopping(&spec.Failure{Code: code}); now.rollout.Failure.Tolerated != tolerated {
+			t.Errorf("%s: tolerated is not %t", code, tolerated)
+		}
+	}
+}
+
+func TestARollbackToAReleaseThatPassedInTheStoppedDeployRestoresNothing(t *testing.T) {
+	for _, test := range []struct{ irreversible, unprovedPin, refreshed, left bool }{
+		{true, false, false, true}, {false, true, true, true}, {false, true, false, false}, {false, false, true, false},
+	} {
+		now := undoing(host("2"))
+		change := &now.record.Change
+		now.rollout.ReleaseDigest, now.record.PinnedDigest, change.ReleaseDigest = "2", "2", "2"
+		change.Irreversible, change.PinWasUnproved, change.RefreshStarted = test.irreversible, test.unprovedPin, test.refreshed
+		now.ledger().pass("2", start)
+		if left := whatWasLeft(now); (left != "") != test.left {
+			t.Errorf("%+v: it says %q", test, left)
+		}
+	}
+}

@@ -20,6 +20,7 @@ type Experiment struct {
 // experiments start in this order as far as they fit, so the longest and the largest come first.
 var experiments = []Experiment{
 	{"blocked", 2, shape{}, blockRefresh, []row{blockedHour}},
+	{"no-capacity", 1, shape{MissingKey: true, Desired: new(1)}, createWithoutCapacity, []row{noCapacity}},
 	{"checkpoint", 7, shape{}, countCheckpoint, []row{checkpointCounts, checkpointOthers, checkpointEnds, preferencesKept}},
 	{"small-group", 6, shape{}, checkpointInSmallGroup, []row{firstCheckpoint}},
 	{"grace", 2, shape{Targets: true, Listener: true, Grace: 15 * time.Minute}, refreshInGrace, []row{graceInRefresh}},

@@ -56,6 +56,7 @@ const (
 	refreshEnd    row = "The end of a refresh"
 	nextBatch     row = "The next batch"
 	batchOverhead row = "The 70 seconds of each batch"
+	noCapacity    row = "A group that cannot reach its capacity"
 	refusedID     row = "A batch with one refused id"
 	creationEvent row = "A group that is being created"
 	tagLimits     row = "Tag limits"
@@ -63,24 +64,26 @@ const (
 
 // untried says why a run cannot show a row.
 var untried = map[row]string{
-	"A nested stack may report":              "It allows either answer, so no run can find it wrong.",
-	"A Spot interruption shows":              "An interruption cannot be had on demand, short of a paid fault injection experiment.",
-	"A group that cannot reach its capacity": "It takes up to 36 hours.",
-	"Maximum instance lifetime":              "The shortest lifetime is a day.",
-	"An idle function in a VPC":              "The function must first be idle for 14 days.",
-	"An application status check":            "A template cannot tie such a check to a group, and a run creates only what deleting its stacks removes.",
-	"Anomaly detection":                      "It takes a client inside the VPC, and an amount of traffic that nobody knows.",
-	"Wording":                                "It claims nothing about AWS.",
+	"A nested stack may report":   "It allows either answer, so no run can find it wrong.",
+	"A Spot interruption shows":   "An interruption cannot be had on demand, short of a paid fault injection experiment.",
+	"Maximum instance lifetime":   "The shortest lifetime is a day.",
+	"An idle function in a VPC":   "The function must first be idle for 14 days.",
+	"An application status check": "A template cannot tie such a check to a group, and a run creates only what deleting its stacks removes.",
+	"Anomaly detection":           "It takes a client inside the VPC, and an amount of traffic that nobody knows.",
+	"Wording":                     "It claims nothing about AWS.",
 }
 
 // gaps names the part of a row that its experiments leave out.
 var gaps = map[row]string{
-	takenFirst:     "a group that also replaces unhealthy instances itself",
-	launchGrant:    "an image that is looked up at launch",
-	blockedHour:    "other causes of a late failure; the run shows how long a blocked refresh lasts",
-	notInUse:       "the text for a zone that is not enabled",
-	nextBatch:      "a checkpoint during a drain",
-	metricDelay:    "the agent's and an application's metrics",
-	anomalyRefusal: "a target group that a Network or Gateway Load Balancer uses",
-	readDelay:      "a busy account; these are a few reads of one small group",
+	takenFirst:      "a group that also replaces unhealthy instances itself",
+	launchGrant:     "an image that is looked up at launch",
+	blockedHour:     "other causes of a late failure; the run shows how long a blocked refresh lasts",
+	notInUse:        "the text for a zone that is not enabled",
+	nextBatch:       "a checkpoint during a drain",
+	metricDelay:     "the agent's and an application's metrics",
+	anomalyRefusal:  "a target group that a Network or Gateway Load Balancer uses",
+	noCapacity:      "an update that waits, and a shrink's 36 hours",
+	loneLeg:         "its answer of FAILED, unless the evidence says that it was put back",
+	expressRollback: "a deploy that sets DisableRollback to false",
+	readDelay:       "a busy account; these are a few reads of one small group",
 }

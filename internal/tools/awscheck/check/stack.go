@@ -34,6 +34,11 @@ func createNetwork(t *trial) {
 
 // create returns the stack when it is complete or has failed.
 func (t *trial) create(render func() (string, error)) cfn.Stack {
+	t.beginCreate(render)
+	return t.awaitStack()
+}
+
+func (t *trial) beginCreate(render func() (string, error)) {
 	body, err := render()
 	t.must(err)
 	name := t.blueprint.Name
@@ -49,7 +54,6 @@ func (t *trial) create(render func() (string, error)) cfn.Stack {
 	})
 	t.must(err)
 	t.stackID = aws.ToString(out.StackId)
-	return t.awaitStack()
 }
 
 // createGroup deploys the experiment's shape.

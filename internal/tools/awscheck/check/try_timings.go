@@ -112,6 +112,29 @@ func failLaunches(t *trial) {
 	t.found(launchBackOff, holdsIf(slices.EqualFunc(waits, guessed, near), "Between failed launches the group waited %v.", waits))
 }
 
+func createWithoutCapacity(t *trial) {
+	const guessed, margin = time.Hour, 10 * time.Minute
+	t.beginCreate(t.blueprint.template)
+	began := t.clock.Now()
+	var read cfn.Stack
+	ended := t.within(guessed+margin, func() bool {
+		t.wait(settling)
+		read = t.readStack()
+		return t.current(read) && read.StackStatus != cfn.StackStatusCreateInProgress
+	})
+	took := t.clock.Now().Sub(began).Round(time.Minute)
+	switch failure := t.firstFailure(); {
+	case !ended:
+		t.found(noCapacity, differs("A group whose launches all fail was still being created after %v.", took))
+	case read.StackStatus == cfn.StackStatusCreateComplete:
+		t.found(noCapacity, differs("A group whose launches should all fail was created after %v.", took))
+	case aws.ToString(failure.ResourceType) != groupType:
+		t.stop("its stack failed for another reason: %s", aws.ToString(failure.ResourceStatusReason))
+	default:
+		t.found(noCapacity, holdsIf(took >= guessed-margin, "The creation of a group whose launches all fail ended in failure after %v.", took))
+	}
+}
+
 func exceedTagLimit(t *trial) {
 	if t.create(t.blueprint.template).StackStatus == cfn.StackStatusCreateComplete {
 		t.found(tagLimits, differs("A template and its empty group were created with a tag of %d characters.", longestTag+1))

@@ -122,8 +122,7 @@ func TestAWholeRunOnASlowCloud(t *testing.T) {
 			for _, assumption := range r.page {
 				finding := r.result.Finding(assumption)
 				explained := slices.ContainsFunc(otherSides, func(s side) bool { return s.takenBy(readings) && r.finding(s.row) == finding })
-				ownReplacements := readings.Checkpoint == sim.CheckpointOfOwnReplacements && r.finding("What a checkpoint counts") == finding
-				if finding.Verdict == check.Differs && !explained && !ownReplacements {
+				if finding.Verdict == check.Differs && !explained {
 					t.Errorf("%s differs: %s", assumption.Title, finding.Seen)
 				}
 			}

@@ -108,7 +108,14 @@ func (r Result) Report(page []Assumption, caveat string) string {
 			untested++
 		}
 		text.WriteString("\n")
-		say(fmt.Sprintf("%-*s", len(indent), finding.Verdict), "%s", strings.TrimSuffix(assumption.Title+": "+assumption.Detail, ": "))
+		verdict := fmt.Sprintf("%-*s", len(indent), finding.Verdict)
+		if section == bothWays {
+			// Beside the verdict, the readings would look like what was found.
+			say(verdict, "%s", assumption.Title)
+			say(indent+"Readings: ", "%s.", assumption.Detail)
+		} else {
+			say(verdict, "%s", strings.TrimSuffix(assumption.Title+": "+assumption.Detail, ": "))
+		}
 		label := "Seen:     "
 		if finding.Verdict == NotSeen {
 			label = "Why:      "

@@ -39,7 +39,7 @@ func countCheckpoint(t *trial) {
 		t.found(checkpointCounts, differs("%s: it counts the instances to replace.", seen))
 		t.found(checkpointOthers, holds("%s, so it has neither meaning.", seen))
 	case 3:
-		t.found(checkpointCounts, differs("%s, which is a meaning from the next row.", seen))
+		t.found(checkpointCounts, notSeen("%s, which is a meaning from the next row.", seen))
 		t.found(checkpointOthers, differs("%s: it counts only this refresh's replacements.", seen))
 	case 4:
 		t.found(checkpointCounts, notSeen("%s, which is all that were stale.", seen))

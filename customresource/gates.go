@@ -120,7 +120,7 @@ const notification = `%s in stack %s is waiting for approval at gate %s.
 
 %s
 
-Step %d of %d (%d%%) is done: %d instances run the new release, and %d the old one.%s
+Step %d of %d (%d%%) is done: the new release runs on %s, and the old one on %d.%s
 %s
 
 To approve:
@@ -165,7 +165,7 @@ func (v *invocation) notify(ctx context.Context, record *spec.Record, call rollo
 		beyond = fmt.Sprintf("\nThat is a capacity of %d beyond the step's share, as after a scale-out.", call.Beyond)
 	}
 	message := fmt.Sprintf(notification, spec.Plain(current.Name, 200), stack, spec.Plain(call.Gate.Name, 200), change(current),
-		call.Event.Step.Number, len(current.Options.Steps), call.Event.Step.Percent, len(call.Event.New), len(call.Event.Old), beyond,
+		call.Event.Step.Number, len(current.Options.Steps), call.Event.Step.Percent, spec.Count(len(call.Event.New), "instance"), len(call.Event.Old), beyond,
 		consequence(call.Deadline, record.Owner), arguments)
 	_, err := v.topics.Publish(ctx, &sns.PublishInput{
 		TopicArn: &call.Gate.Topic,

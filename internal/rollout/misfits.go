@@ -20,7 +20,8 @@ func narrows(old, next spec.Launch) bool {
 }
 
 func mayHaveLostMisfits(t *tick) bool {
-	unreplaced := len(t.Draining) > 0 && surplus(t) < 0 || mustLaunchThePin(t)
+	missing := -surplus(t)
+	unreplaced := missing > fleet.ChurnAllowance(t.group.Desired) || missing > 0 && len(t.Draining) > 0
 	return t.rollout.Narrows && len(t.Outgoing) == 0 && (launchedInThisDeploy(t) || unreplaced)
 }
 

@@ -1,8 +1,10 @@
 package rollout
 
 import (
+	"slices"
 	"testing"
 
+	"github.com/asgrefresh/asgrefresh/internal/fleet"
 	"github.com/asgrefresh/asgrefresh/internal/spec"
 )
 
@@ -29,12 +31,17 @@ func TestWhichChangesCanLeaveAMisfit(t *testing.T) {
 	}
 }
 
-func TestAShortGroupMayHaveLostMisfitsUnlessItIsKeptFromLaunching(t *testing.T) {
-	for want, suspended := range map[bool][]string{true: nil, false: {"Launch"}} {
-		now := looking(rolling(), 0, launchingTwo(host("2")))
-		now.rollout.Narrows, now.group.Desired, now.group.Suspended = true, 2, suspended
-		if mayHaveLostMisfits(now) != want {
-			t.Errorf("with %q suspended, it is not %t", suspended, want)
+func TestAShortGroupMayHaveLostMisfitsUnlessChurnExplainsIt(t *testing.T) {
+	for _, test := range []struct {
+		missing         int
+		drains, mayHave bool
+	}{{1, false, false}, {2, false, true}, {1, true, true}, {0, true, false}} {
+		now := looking(rolling(), 0, launchingTwo(slices.Repeat([]fleet.Instance{host("2")}, 20)...))
+		if now.rollout.Narrows, now.group.Desired = true, 20+test.missing; test.drains {
+			now.Draining = fleet.Instances{host("1", leaving)}
+		}
+		if mayHaveLostMisfits(now) != test.mayHave {
+			t.Errorf("%+v gives the opposite", test)
 		}
 	}
 }

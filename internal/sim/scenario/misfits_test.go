@@ -6,6 +6,7 @@ import (
 
 	"github.com/asgrefresh/asgrefresh/customresource/gate"
 	"github.com/asgrefresh/asgrefresh/internal/sim/fixture"
+	"github.com/asgrefresh/asgrefresh/internal/sim/localcloud/autoscaling"
 	"github.com/asgrefresh/asgrefresh/internal/sim/localcloud/ec2"
 	"github.com/asgrefresh/asgrefresh/internal/sim/localcloud/lambda"
 	"github.com/asgrefresh/asgrefresh/internal/sim/scenario"
@@ -81,5 +82,59 @@ func TestTypeThatCannotLaunchIsNotGreenOnceTheOldOneIsGone(t *testing.T) {
 		s.delayFirstLeg(5*time.Minute, func() { s.After(0, s.group().Instances()[0].Interrupt) })
 		s.rolledBack(s.deploy(after, "v1"), spec.CodeStalled, "sufficient m6i.large capacity")
 		s.runs("v1")
+	})
+}
+
+// runOutOfCapacity also has updates end at once, since CloudFormation's own wait for a short group would fail them first.
+func (s *story) runOutOfCapacity() {
+	s.World.Readings.UpdateWaitsForCapacity = false
+	s.EC2.Behave = func(ec2.Launch) ec2.Behaviour { return ec2.Behaviour{LaunchError: ec2.InsufficientCapacity} }
+}
+
+func TestLostMisfitIsMissedWhateverElseTheGroupHas(t *testing.T) {
+	before, after := losingASubnet(options{StallTimeout: span(10 * time.Minute)})
+	for name, mask := range map[string]func(*story){
+		"one is on standby": func(s *story) {
+			s.must(s.group().Scale(3))
+			s.RunFor(10 * time.Minute)
+			s.must(s.group().Instances()[2].EnterStandby(true))
+		},
+		"launches are suspended": func(s *story) { s.group().Suspend(autoscaling.Launch) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			tellOnce(t, func(s *story) {
+				s.create(before, 2)
+				misfit := s.group().Instances()[1]
+				mask(s)
+				s.runOutOfCapacity()
+				s.delayFirstLeg(5*time.Minute, func() { s.After(0, misfit.Interrupt) })
+				s.rolledBack(s.deploy(after, "v1"), spec.CodeStalled)
+			})
+		})
+	}
+}
+
+// withSpareType lists m5.large, and types that the tests never launch.
+func withSpareType(label string, spare ...string) fixture.App {
+	return fixture.Synth(func(s *fixture.Stack) {
+		chosen := smokeAt(s, 25)
+		chosen.Release, chosen.StallTimeout = &label, span(10*time.Minute)
+		s.Web(chosen, mixed(newTemplate(s, "Template"), ofTypes(append([]string{"m5.large"}, spare...)...)...))
+	})
+}
+
+func (s *story) loseOneForGood() {
+	s.runOutOfCapacity()
+	s.group().Instances()[0].Interrupt()
+	s.RunFor(30 * time.Minute)
+}
+
+func TestOneMissingInstanceInFortyHoldsUpNoChangeOfTypes(t *testing.T) {
+	narrow, wide := withSpareType("a"), withSpareType("a", "c5.large")
+	tellOnce(t, func(s *story) {
+		s.create(narrow, 40)
+		s.green(s.deploy(wide, "v1"))
+		s.loseOneForGood()
+		s.outcome(s.deploy(narrow, "v1"), spec.Unchanged)
 	})
 }

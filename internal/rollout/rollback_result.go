@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -37,7 +38,7 @@ func (rollback) succeed(t *tick) {
 		rememberLeftovers(t)
 	}
 	// A rollback that stays on the failed release, or never saw the group, leaves the failure standing. So does a lookout that was cut short.
-	reshaped := left == "" && r.TargetDigest != record.Change.TargetDigest && t.ledger().accepted(r.ReleaseDigest)
+	reshaped := whatStands(t) == "" && r.TargetDigest != record.Change.TargetDigest && t.ledger().accepted(r.ReleaseDigest)
 	pastThePin := left == "" && record.PinMayBeUnsettled && showsTheRequest(t) &&
 		(r.ReleaseDigest != record.PinnedDigest || shapeOf(t.Standard.Target) != record.PinnedShapeDigest)
 	if r.ByLookout && r.Failure != nil && left != "" {
@@ -78,7 +79,10 @@ func returnsToAFreeze(record *spec.Record) bool {
 }
 
 // whatWasLeft says what a rollback could not undo. It is empty if the fleet is restored.
-func whatWasLeft(t *tick) string {
+func whatWasLeft(t *tick) string { return cmp.Or(whatStands(t), whatIsMissing(t)) }
+
+// whatStands says what may remain of the failed deploy.
+func whatStands(t *tick) string {
 	r, change := t.rollout, t.record.Change
 	remaining := spec.Count(r.Remaining+len(t.Skipped), "instance")
 	switch {
@@ -99,9 +103,14 @@ func whatWasLeft(t *tick) string {
 	if r.Failure != nil && len(r.Steps) == 0 {
 		return "the rollback left the fleet unchecked: " + causeOf(r.Failure)
 	}
+	return ""
+}
+
+func whatIsMissing(t *tick) string {
 	if t.group == nil {
 		return ""
 	}
+	r, change := t.rollout, t.record.Change
 	serving, required := restoredCapacity(t)
 	short := fmt.Sprintf("the rollback left a capacity of %d serving, of %d: ", serving, required)
 	switch mayServe := t.Staying.Capacity(func(i fleet.Instance) bool { return !i.Failing }); {

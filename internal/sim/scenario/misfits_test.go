@@ -138,3 +138,14 @@ func TestOneMissingInstanceInFortyHoldsUpNoChangeOfTypes(t *testing.T) {
 		s.outcome(s.deploy(narrow, "v1"), spec.Unchanged)
 	})
 }
+
+func TestChangeOfTypesThatAShortageFailedLeavesNothingToProve(t *testing.T) {
+	narrow, wide, relabelled := withSpareType("a"), withSpareType("a", "c5.large"), withSpareType("b", "c5.large")
+	tellOnce(t, func(s *story) {
+		s.create(narrow, 4)
+		s.green(s.deploy(wide, "v1"))
+		s.loseOneForGood()
+		s.rolledBack(s.deploy(narrow, "v1"), spec.CodeStalled)
+		s.outcome(s.deploy(relabelled, "v1"), spec.Unchanged)
+	})
+}

@@ -245,7 +245,7 @@ func excuseFiringAlarms(t *tick) {
 		// These types and subnets have run unproved since they were expedited.
 		since = time.Time{}
 	}
-	for _, name := range t.view().ExcusableAlarms(since) {
+	for _, name := range t.view().ExcusableAlarms(since, cmp.Or(t.rollout.Operation.Truncate(time.Second), t.rollout.StartedAt)) {
 		t.rollout.Watch.AlreadyFiring = append(t.rollout.Watch.AlreadyFiring, name)
 		t.note("alarm %s was already firing, and counts from its first OK", name)
 	}

@@ -28,20 +28,26 @@ func (v View) FiringAlarms() []string {
 }
 
 // ExcusableAlarms fire for something else than the release that first ran at or after since. They let a fix be deployed during an incident.
-func (v View) ExcusableAlarms(since time.Time) []string {
+// The stack's operation began at began.
+func (v View) ExcusableAlarms(since, began time.Time) []string {
 	return slices.DeleteFunc(v.alarmsIn(fleet.AlarmFiring), func(name string) bool {
-		return slices.Contains(v.Blamed, name) || v.ranBefore(v.Seen.Alarms[name].Since, since)
+		return slices.Contains(v.Blamed, name) || v.ranBefore(v.Seen.Alarms[name].Since, since, began)
 	})
 }
 
 // ranBefore finds what a scale-out, or a group that replaces another, has launched of the release before the rollout began.
-func (v View) ranBefore(fired, since time.Time) bool {
+func (v View) ranBefore(fired, since, began time.Time) bool {
+	// A trigger outdates all that was launched before our first look, although what it stands for may have changed by then.
+	untriggered := fleet.Standard{Target: v.Standard.Target, Versions: v.Standard.Versions}
+	mayRunIt := func(i fleet.Instance) bool { return i.LaunchedSince(began) && len(untriggered.Stale(i)) == 0 }
+	stale := slices.Concat(v.Outgoing, v.Skipped, v.Draining)
 	launched := slices.Concat(v.Staying, v.Departing).Where(func(i fleet.Instance) bool { return i.LaunchedSince(since) })
+	launched, stale = append(launched, stale.Where(mayRunIt)...), slices.DeleteFunc(stale, mayRunIt)
 	if slices.ContainsFunc(launched, func(i fleet.Instance) bool { return i.LaunchedBefore(fired) }) {
 		return true
 	}
 	// They may have taken the place of one that is gone, and whose version nothing tells any more.
-	isListed, stale := fleet.Among(v.Group.Instances.IDs()), slices.Concat(v.Outgoing, v.Skipped, v.Draining)
+	isListed := fleet.Among(v.Group.Instances.IDs())
 	return len(launched) > 0 && slices.ContainsFunc(v.Seen.Launches, func(launch fleet.Activity) bool {
 		pinHadNotMoved := slices.ContainsFunc(stale, func(i fleet.Instance) bool { return i.LaunchedSince(launch.At) })
 		return launch.At.Before(fired) && !isListed(fleet.Instance{ID: launch.Instance}) && !pinHadNotMoved

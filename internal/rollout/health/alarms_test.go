@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/asgrefresh/asgrefresh/internal/fleet"
+	"github.com/asgrefresh/asgrefresh/internal/spec"
 )
 
 func TestAnAlarmIsExcusedUnlessTheReleaseRanBeforeItFired(t *testing.T) {
@@ -21,7 +22,7 @@ func TestAnAlarmIsExcusedUnlessTheReleaseRanBeforeItFired(t *testing.T) {
 		v := begun()
 		v.Alarms, v.Seen.Alarms = []string{"errors"}, map[string]fleet.Alarm{"errors": {State: fleet.AlarmFiring, Since: start.Add(time.Minute)}}
 		v.Staying = fleet.Instances{{Details: test.details}}
-		if got := v.ExcusableAlarms(start); (len(got) == 1) != test.excused {
+		if got := v.ExcusableAlarms(start, start); (len(got) == 1) != test.excused {
 			t.Errorf("%s: got %q", name, got)
 		}
 	}
@@ -44,7 +45,29 @@ func TestAnAlarmIsNotExcusedIfAnInstanceFromBeforeItHasGivenWayToTheRelease(t *t
 		v.Alarms, v.Seen.Alarms = []string{"errors"}, map[string]fleet.Alarm{"errors": {State: fleet.AlarmFiring, Since: start.Add(time.Minute)}}
 		v.Outgoing = fleet.Instances{{ID: "old", Details: &fleet.Details{LaunchedAt: start.Add(-time.Second)}}}
 		v.Group.Instances, v.Staying, v.Seen.Launches = v.Outgoing, test.staying, []fleet.Activity{test.launch}
-		if got := v.ExcusableAlarms(start); (len(got) == 1) != test.excused {
+		if got := v.ExcusableAlarms(start, start); (len(got) == 1) != test.excused {
+			t.Errorf("%s: got %q", name, got)
+		}
+	}
+}
+
+func TestAnAlarmIsNotExcusedByATriggerThatOutdatesWhatSetItOff(t *testing.T) {
+	pinned, other := spec.Template{ID: "lt-1", Version: "2"}, spec.Template{ID: "lt-1", Version: "1"}
+	for name, test := range map[string]struct {
+		template spec.Template
+		launched time.Duration
+		excused  bool
+	}{
+		"launched in this deploy":        {pinned, 0, false},
+		"launched by an earlier attempt": {pinned, -time.Second, true},
+		"launched before the pin moved":  {other, 0, true},
+	} {
+		v := begun()
+		v.Alarms, v.Seen.Alarms = []string{"errors"}, map[string]fleet.Alarm{"errors": {State: fleet.AlarmFiring, Since: start.Add(time.Minute)}}
+		v.Standard = fleet.Standard{Target: fleet.Target{Choices: []fleet.Choice{{Template: pinned}}}, ReplaceBefore: start.Add(time.Hour)}
+		v.Standard.Versions = map[string]spec.LaunchData{"lt-1:1": {FieldDigests: map[string]string{"userData": "old"}}}
+		v.Outgoing = fleet.Instances{{Template: test.template, Details: &fleet.Details{LaunchedAt: start.Add(test.launched)}}}
+		if got := v.ExcusableAlarms(start.Add(-time.Hour), start); (len(got) == 1) != test.excused {
 			t.Errorf("%s: got %q", name, got)
 		}
 	}

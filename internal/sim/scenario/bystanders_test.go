@@ -191,3 +191,22 @@ func TestAlarmIsTheOldReleasesIfThatWasAllThatTheGroupLaunched(t *testing.T) {
 		s.outcome(s.finish(), spec.Replaced, "already firing")
 	})
 }
+
+func TestAlarmCountsAlthoughATriggerOutdatesTheInstanceThatSetItOff(t *testing.T) {
+	build := func(config string) fixture.App {
+		return fixture.Synth(func(s *fixture.Stack) { addAlarm(s, withTrigger(config)(s, options{})) })
+	}
+	before, after := build("a"), build("b")
+	for _, release := range []string{"v1", "v2"} {
+		t.Run(release, func(t *testing.T) {
+			tell(t, func(s *story) {
+				s.create(before, 2)
+				s.delayFirstLeg(10*time.Minute, func() {
+					s.After(0, func() { s.must(s.group().Scale(3)) })
+					s.After(3*time.Minute, func() { s.CloudWatch.SetState(alarmName, cloudwatch.Firing) })
+				})
+				s.rolledBack(s.deploy(after, release), spec.CodeAlarm)
+			})
+		})
+	}
+}

@@ -50,11 +50,11 @@ func settle(t *tick) bool {
 	return true
 }
 
-// awaitHealthChecks keeps a release that replaces nothing from passing on one look, at instances that may have just failed.
+// awaitHealthChecks keeps a release from passing on one look, at instances that may have just failed. A refresh that replaces any takes longer anyway.
 func awaitHealthChecks(t *tick) bool {
 	r := t.rollout
 	left := t.kind().leastWatch(r.Options) - t.now.Sub(r.StartedAt)
-	if left <= 0 || r.ToReplace > 0 || r.StepIndex < len(r.Steps)-1 || t.group.TargetGroups == 0 || len(t.Staying) == 0 {
+	if left <= 0 || r.StepIndex < len(r.Steps)-1 || t.group.TargetGroups == 0 || len(t.Staying) == 0 {
 		return false
 	}
 	t.waitFor("health checks to show that the instances still serve, in %s", spec.Span(left))

@@ -239,3 +239,23 @@ func TestCancelWaitsOutAFailedReadBeforeItTrimsBlind(t *testing.T) {
 		}
 	})
 }
+
+func TestFleetThatTurnsOverAsTheRolloutBeginsIsWatchedAllTheSame(t *testing.T) {
+	app := webWith(options{})
+	tell(t, func(s *story) {
+		s.create(app, 2)
+		s.EC2.Behave = func(ec2.Launch) ec2.Behaviour { return ec2.Behaviour{BootTime: quickBoot} }
+		old := s.group().Instances()
+		s.delayFirstLeg(5*time.Minute, func() {
+			s.After(0, old[0].Interrupt)
+			s.After(5*time.Minute, old[1].Interrupt)
+		})
+		s.begin(app, "v2")
+		s.until("the second successor's launch", func() bool { return len(s.group().History()) == 4 })
+		s.RunFor(quickBoot)
+		s.serving("v2")[0].Break()
+		if s.green(s.finish()); s.group().Serving() != 2 {
+			s.Errorf("green, and %d of 2 serve", s.group().Serving())
+		}
+	})
+}

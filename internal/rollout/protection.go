@@ -173,7 +173,7 @@ func exposedByCancel(t *tick, held func(fleet.Instance) bool) fleet.Instances {
 	switch own := t.record.Refresh; {
 	case taking(t) != nil || len(t.Outgoing) == 0:
 		return nil
-	case own != nil && t.refresh.busy && !terminatesFirst(own) && surplus(t) <= 0 &&
+	case own != nil && t.refresh.busy && !terminatesFirst(own) && surplus(t) <= t.Fresh.Where(t.hasFailed).Capacity(fleet.Instance.Live) &&
 		(len(own.Victims) == 0 || slices.ContainsFunc(t.Outgoing, fleet.Among(own.Victims))):
 		return t.Fresh.Where(fleet.Instance.Serving)
 	case t.now.Sub(t.record.Holds.ChangedAt) <= readLag:

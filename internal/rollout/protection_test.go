@@ -100,3 +100,13 @@ func TestNewInstancesAreHeldOnlyWhileARefreshThatWeCancelStillRuns(t *testing.T)
 		}
 	}
 }
+
+func TestASurplusThatHasFailedMayHaveASuccessorThatNoReadShows(t *testing.T) {
+	for failed, held := range map[string]int{"i-3": 1, "i-9": 0} {
+		now := refreshing(looking(rolling(), time.Hour, launchingTwo(host("1"), host("2"), host("2", booting))))
+		now.group.Desired, now.refresh.own.CancelledAt, now.rollout.Watch.FailedInstances = 2, start, []spec.FailedInstance{{Instance: failed}}
+		if got := exposedByCancel(now, fleet.Among(nil)); len(got) != held {
+			t.Errorf("after %s failed, it holds %q", failed, got)
+		}
+	}
+}

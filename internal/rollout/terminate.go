@@ -82,10 +82,7 @@ func lookAgainBeforeCancel(t *tick) {
 // surplusMayBeUnseen tells whether our refresh may have launched what one read does not show, or does not show to be its own.
 func surplusMayBeUnseen(t *tick) bool {
 	own := t.refresh.own
-	// A read that still shows an instance which has failed may be from before its successor's launch.
-	trims := slices.ContainsFunc(t.effects.Terminate, func(i fleet.Instance) bool {
-		return !slices.ContainsFunc(t.rollout.Watch.FailedInstances, func(f spec.FailedInstance) bool { return f.Instance == i.ID })
-	})
+	trims := slices.ContainsFunc(t.effects.Terminate, func(i fleet.Instance) bool { return !t.hasFailed(i) })
 	if !t.refresh.busy || trims {
 		return false
 	}
@@ -102,6 +99,11 @@ func surplusMayBeUnseen(t *tick) bool {
 		return i.Live() && !i.Serving() && i.Details == nil && fleet.Pins(t.group.Target.Templates(), i.Template)
 	}
 	return len(t.record.Holds.Held) == 0 && waited < secondLook || surplus(t) > 0 && slices.ContainsFunc(t.group.Instances, unexplained) && waited < trimTime
+}
+
+// hasFailed marks a surplus as uncertain: a read that still shows such an instance may be from before its successor's launch.
+func (t *tick) hasFailed(instance fleet.Instance) bool {
+	return slices.ContainsFunc(t.rollout.Watch.FailedInstances, func(f spec.FailedInstance) bool { return f.Instance == instance.ID })
 }
 
 func terminatesFirst(own *spec.OwnRefresh) bool {

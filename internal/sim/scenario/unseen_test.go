@@ -259,3 +259,29 @@ func TestFleetThatTurnsOverAsTheRolloutBeginsIsWatchedAllTheSame(t *testing.T) {
 		}
 	})
 }
+
+func TestCancelKeepsWhatServesIfAStaleReadShowsAFailedInstanceAsTheSurplus(t *testing.T) {
+	app := fixture.Synth(func(s *fixture.Stack) {
+		s.Web(options{MinHealthyPercentage: new(100.0), MaxHealthyPercentage: new(134.0)}, inSubnets(s, 1), func(p *groupProps) {
+			p.TerminationPolicies = &[]awsautoscaling.TerminationPolicy{awsautoscaling.TerminationPolicy_OLDEST_INSTANCE}
+		})
+	})
+	tell(t, func(s *story) {
+		s.World.Readings.SurplusByPolicy = true
+		s.create(app, 3)
+		s.EC2.Behave = func(launch ec2.Launch) ec2.Behaviour {
+			return ec2.Behaviour{NeverHealthy: launch.Version == 2 && len(s.group().History()) >= 5}
+		}
+		crashed := false
+		s.Door.Faults = func(call frontdoor.Call) (fault frontdoor.Fault) {
+			// The tick that sees the second bad instance's successor crashes, and the next reads from before its launch.
+			if call.Operation == "TerminateInstanceInAutoScalingGroup" && len(s.group().History()) == 8 && !crashed {
+				crashed, fault.Kind = true, frontdoor.Crash
+			} else if call.Operation == "DescribeAutoScalingGroups" && crashed && s.group().Refreshes()[1].Status().Active() {
+				fault.Lag = 20 * time.Second
+			}
+			return fault
+		}
+		s.servedAtLeast(s.rolledBack(s.deploy(app, "v2"), spec.CodeUnhealthy), 3)
+	})
+}

@@ -4,6 +4,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/asgrefresh/asgrefresh/internal/fleet"
 	"github.com/asgrefresh/asgrefresh/internal/spec"
 )
 
@@ -66,6 +67,22 @@ func TestARollbackToAReleaseThatPassedInTheStoppedDeployRestoresNothing(t *testi
 		now.ledger().pass("2", start)
 		if left := whatWasLeft(now); (left != "") != test.left {
 			t.Errorf("%+v: it says %q", test, left)
+		}
+	}
+}
+
+func TestARollbackOnlyLacksLaunchesIfAllThatIsThereServes(t *testing.T) {
+	for name, test := range map[string]struct {
+		fleet.Instance
+		want bool
+	}{
+		"it serves":             {host("2"), true},
+		"it does not":           {host("2", registering), false},
+		"it is the undone kind": {host("3", launched(0)), false},
+	} {
+		now := undoing(test.Instance)
+		if now.count(); onlyLacksLaunches(now) != test.want {
+			t.Errorf("%s: it is not %t", name, test.want)
 		}
 	}
 }

@@ -38,7 +38,7 @@ func (rollback) succeed(t *tick) {
 		rememberLeftovers(t)
 	}
 	// A rollback that stays on the failed release, or never saw the group, leaves the failure standing. So does a lookout that was cut short.
-	reshaped := whatStands(t) == "" && r.TargetDigest != record.Change.TargetDigest && t.ledger().accepted(r.ReleaseDigest)
+	reshaped := (left == "" || onlyLacksLaunches(t)) && r.TargetDigest != record.Change.TargetDigest && t.ledger().accepted(r.ReleaseDigest)
 	pastThePin := left == "" && record.PinMayBeUnsettled && showsTheRequest(t) &&
 		(r.ReleaseDigest != record.PinnedDigest || shapeOf(t.Standard.Target) != record.PinnedShapeDigest)
 	if r.ByLookout && r.Failure != nil && left != "" {
@@ -104,6 +104,11 @@ func whatStands(t *tick) string {
 		return "the rollback left the fleet unchecked: " + causeOf(r.Failure)
 	}
 	return ""
+}
+
+// onlyLacksLaunches is false with an instance that does not serve, which a retry would otherwise find nothing wrong with.
+func onlyLacksLaunches(t *tick) bool {
+	return whatStands(t) == "" && len(t.Staying.Where(fleet.Instance.Serving)) == len(t.Staying)
 }
 
 func whatIsMissing(t *tick) string {

@@ -131,7 +131,8 @@ func createWithoutCapacity(t *trial) {
 	case aws.ToString(failure.ResourceType) != groupType:
 		t.stop("its stack failed for another reason: %s", aws.ToString(failure.ResourceStatusReason))
 	default:
-		t.found(noCapacity, holdsIf(took >= guessed-margin, "The creation of a group whose launches all fail ended in failure after %v.", took))
+		t.found(noCapacity, holdsIf(took >= guessed-margin, "The creation of a group whose launches should all fail ended after %v, with %q.",
+			took, aws.ToString(failure.ResourceStatusReason)))
 	}
 }
 

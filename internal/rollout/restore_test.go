@@ -71,16 +71,20 @@ func TestARollbackToAReleaseThatPassedInTheStoppedDeployRestoresNothing(t *testi
 	}
 }
 
-func TestARollbackOnlyLacksLaunchesIfAllThatIsThereServes(t *testing.T) {
+func TestARollbackOnlyLacksLaunchesIfAllThatItHasSeenServes(t *testing.T) {
 	for name, test := range map[string]struct {
-		fleet.Instance
-		want bool
+		instances fleet.Instances
+		failed    int
+		want      bool
 	}{
-		"it serves":             {host("2"), true},
-		"it does not":           {host("2", registering), false},
-		"it is the undone kind": {host("3", launched(0)), false},
+		"one serves":                {fleet.Instances{host("2")}, 0, true},
+		"another does not":          {fleet.Instances{host("2"), host("2", registering)}, 0, false},
+		"another has failed":        {fleet.Instances{host("2")}, 1, false},
+		"another is to be replaced": {fleet.Instances{host("2"), host("3", launched(0))}, 0, false},
+		"there is none":             {nil, 0, false},
 	} {
-		now := undoing(test.Instance)
+		now := undoing(test.instances...)
+		now.rollout.Watch.FailedInstances = make([]spec.FailedInstance, test.failed)
 		if now.count(); onlyLacksLaunches(now) != test.want {
 			t.Errorf("%s: it is not %t", name, test.want)
 		}

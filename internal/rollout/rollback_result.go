@@ -106,9 +106,10 @@ func whatStands(t *tick) string {
 	return ""
 }
 
-// onlyLacksLaunches is false with an instance that does not serve, which a retry would otherwise find nothing wrong with.
+// onlyLacksLaunches is false with any sign that what the group launches does not serve, which a retry would not see.
 func onlyLacksLaunches(t *tick) bool {
-	return whatStands(t) == "" && len(t.Staying.Where(fleet.Instance.Serving)) == len(t.Staying)
+	serving := len(t.Staying.Where(fleet.Instance.Serving))
+	return whatStands(t) == "" && serving > 0 && serving == len(t.Staying) && len(t.rollout.Watch.FailedInstances) == 0
 }
 
 func whatIsMissing(t *tick) string {

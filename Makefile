@@ -8,6 +8,10 @@ GREMLINS_VERSION := v0.6.0
 GREMLINS := .tools/gremlins-$(GREMLINS_VERSION)/gremlins
 GOVULNCHECK_VERSION := v1.11.0
 GOVULNCHECK := .tools/govulncheck-$(GOVULNCHECK_VERSION)/govulncheck
+# The database's source, which comes as a module does. It is pinned, so that lint's answer depends only on the checkout.
+VULNDB := golang.org/x/vulndb@v0.0.0-20261105234957-e22db6528018
+# We ship source, so the standard library is the user's. This is the oldest that the README advises.
+ADVISED_GO := go1.26.10
 GOLANGCI_LINT := .tools/bin/golangci-lint
 EMULATOR := .tools/bin/aws-lambda-rie
 CDK := node_modules/.bin/cdk
@@ -32,12 +36,14 @@ test: $(CDK)
 test-full:
 	$(MAKE) test TEST_FLAGS=-short=false
 
-lint: $(GOLANGCI_LINT)
+lint: $(GOLANGCI_LINT) $(GOVULNCHECK)
 	@unformatted="$$(gofmt -l $$(git ls-files '*.go'))"; test -z "$$unformatted" || { echo "run gofmt on: $$unformatted"; exit 1; }
 	go vet ./...
 	$(GOLANGCI_LINT) run
+	go mod download $(VULNDB)
+	GOVERSION=$(ADVISED_GO) $(GOVULNCHECK) -db "file://$$(go list -m -f '{{.Dir}}' $(VULNDB))/data/osv" -scan package -test ./...
 
-# Not part of lint, since it fetches its database from the network.
+# With today's database and your own Go.
 vulncheck: $(GOVULNCHECK)
 	$(GOVULNCHECK) ./...
 

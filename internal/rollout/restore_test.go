@@ -90,3 +90,24 @@ func TestARollbackOnlyLacksLaunchesIfAllThatItHasSeenServes(t *testing.T) {
 		}
 	}
 }
+
+func TestARollbackToOtherTypesClosesTheChangeUnlessSomethingDoesNotServe(t *testing.T) {
+	for name, test := range map[string]struct {
+		instances fleet.Instances
+		open      bool
+	}{
+		"the group is whole":    {fleet.Instances{host("2"), host("2")}, false},
+		"it lacks a launch":     {fleet.Instances{host("2")}, false},
+		"one does not serve":    {fleet.Instances{host("2"), host("2", registering)}, true},
+		"it has nothing at all": {nil, true},
+	} {
+		now := undoing(test.instances...)
+		r, change := now.rollout, &now.record.Change
+		r.ReleaseDigest, r.Failure, change.ReleaseDigest, change.TargetDigest = "2", &spec.Failure{}, "2", "other types"
+		now.group.Desired, change.Found = 2, &spec.Health{Desired: 2, Share: 1}
+		now.ledger().pass("2", start)
+		if (rollback{}).succeed(now); change.Open != test.open {
+			t.Errorf("%s: open is not %t", name, test.open)
+		}
+	}
+}

@@ -108,3 +108,13 @@ func TestACheckpointCountsIgnoredInstancesAsDoneOnlyAtTheLastTry(t *testing.T) {
 		}
 	}
 }
+
+func TestAnExpediteAwaitsAScaleOutOnlyAtTheLastStep(t *testing.T) {
+	for percent, again := range map[spec.Number]bool{50: false, 100: true} {
+		now := looking(rolling(), 0, launchingTwo(host("2")))
+		now.rollout.Steps, now.rollout.Progress.AwaitBefore = []spec.Step{{Percent: percent}}, start
+		if now.becomeExpedited(); now.rollout.Progress.AwaitBefore.IsZero() != again {
+			t.Errorf("at %d%%, it awaits what came before %s", percent, now.rollout.Progress.AwaitBefore)
+		}
+	}
+}

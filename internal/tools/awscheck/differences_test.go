@@ -52,7 +52,7 @@ func TestItNoticesAnAWSThatDiffers(t *testing.T) {
 		{"termination-hook", "The next batch", "launched 0s after", asking("", "INSTANCE_TERMINATING", "INSTANCE_LAUNCHING")},
 		{"launch-hook", "A group that is being created", "No event", replying("DescribeStackEvents", "CREATE_IN_PROGRESS", "CREATE_COMPLETE")},
 		{"no-capacity", "A group that cannot reach", "was created after", asking("CreateStack", " launch-error=kms", "")},
-		{"no-capacity", "A group that cannot reach", "still being created after 1h1", replying("DescribeStacks", `>ROLLBACK_\w+<`, ">CREATE_IN_PROGRESS<")},
+		{"no-capacity", "A group that cannot reach", "still being created after 1h11m0s", replying("DescribeStacks", `>ROLLBACK_\w+<`, ">CREATE_IN_PROGRESS<")},
 		{"long-tag", "Tag limits", "were created", asking("CreateStack", "x{257}", "x")},
 	} {
 		t.Run(c.row, func(t *testing.T) {

@@ -71,8 +71,12 @@ func TestImportRules(t *testing.T) {
 
 func TestAUsersAppNeedsNoCgo(t *testing.T) {
 	t.Setenv("CGO_ENABLED", "1")
-	if slices.Contains(goList(t, "-deps", "./constructs/asgrefresh"), "runtime/cgo") {
-		t.Error("the constructs bring cgo into each synth's `go run`, as net, os/user and archive/tar do")
+	imported := goList(t, "-deps", "./constructs/asgrefresh")
+	// net needs cgo only on some systems, so it is named too.
+	for _, path := range []string{"net", "runtime/cgo"} {
+		if slices.Contains(imported, path) {
+			t.Errorf("the constructs depend on %s, which brings cgo into each synth's `go run`", path)
+		}
 	}
 }
 

@@ -58,7 +58,7 @@ func TestOnlyFrozenLaunchDataIsBlamedUnderItsOtherVersions(t *testing.T) {
 	}
 }
 
-func TestAReleaseThatReplacesNothingIsWatchedForAtMostHalfItsTimeout(t *testing.T) {
+func TestAReleaseIsWatchedForAtMostHalfItsTimeout(t *testing.T) {
 	if got := (release{}).leastWatch(spec.Options{Timeout: 120}); got != time.Minute {
 		t.Errorf("it is watched for %s", got)
 	}

@@ -114,7 +114,7 @@ func TestLostMisfitIsMissedWhateverElseTheGroupHas(t *testing.T) {
 	}
 }
 
-// withSpareType lists m5.large, and types that the tests never launch.
+// withSpareType lists m5.large first, and then the spare types.
 func withSpareType(label string, spare ...string) fixture.App {
 	return fixture.Synth(func(s *fixture.Stack) {
 		chosen := smokeAt(s, 25)

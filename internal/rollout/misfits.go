@@ -19,6 +19,12 @@ func narrows(old, next spec.Launch) bool {
 		len(old.InstanceTypes) == 0 && len(next.InstanceTypes) > 0 || next.PlacementGroup != "" && next.PlacementGroup != old.PlacementGroup
 }
 
+// triesAgain finds a change after one that did not pass. A rollback keeps the instances that fit the wider template too, so none need be stale.
+func triesAgain(t *tick) bool {
+	tried := t.record.TriedShapeDigest
+	return tried == shapeOf(t.group.Target) || tried != "" && t.rollout.Narrows
+}
+
 func mayHaveLostMisfits(t *tick) bool {
 	missing := -surplus(t)
 	unreplaced := missing > fleet.ChurnAllowance(t.group.Desired) || missing > 0 && len(t.Draining) > 0

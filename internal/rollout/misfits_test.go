@@ -45,3 +45,32 @@ func TestAShortGroupMayHaveLostMisfitsUnlessChurnExplainsIt(t *testing.T) {
 		}
 	}
 }
+
+func TestTypesThatDidNotPassMustPassWhenTheyComeAgain(t *testing.T) {
+	for name, test := range map[string]struct {
+		release                               string
+		pinned, other, narrows, passes, again bool
+	}{
+		"the same ones":                {release: "2", again: true},
+		"others that rule some out":    {release: "2", other: true, narrows: true, again: true},
+		"others that rule none out":    {release: "2", other: true},
+		"a rollout has passed since":   {release: "2", narrows: true, passes: true},
+		"the stack had them already":   {release: "2", narrows: true, pinned: true},
+		"they came with a new release": {release: "3", narrows: true},
+	} {
+		now := looking(rolling(), 0, launchingTwo(host("2")))
+		known := now.ledger()
+		if known.pass("2", start); test.pinned {
+			known.PinnedShapeDigest = shapeOf(now.group.Target)
+		}
+		if known.tryShape(test.release, now.group.Target); test.passes {
+			known.pass("2", start)
+		}
+		if now.rollout.Narrows = test.narrows; test.other {
+			now.group.Target.PlacementGroup = "other"
+		}
+		if triesAgain(now) != test.again {
+			t.Errorf("%s: it is not %t", name, test.again)
+		}
+	}
+}

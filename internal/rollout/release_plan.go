@@ -87,7 +87,7 @@ func planRelease(t *tick) {
 	r, change, known := t.rollout, &t.record.Change, t.ledger()
 	retry := change.Open && change.ReleaseDigest == r.ReleaseDigest
 	unproved := retry || r.GroupReplaced || known.asksForProof(r.ReleaseDigest) || r.Adopting && !ranBefore(t) ||
-		known.owesProofOn(r.ReleaseDigest, t.group.Target)
+		known.owesProofOn(r.ReleaseDigest, t.group.Target) || triesAgain(t)
 	lostMisfits := mayHaveLostMisfits(t)
 	convergedItself := !unproved && (change.Open && launchedInThisDeploy(t) || lostMisfits)
 	onlyServes := convergedItself && !change.Open && looksLikeAScaleOut(t)
@@ -132,6 +132,7 @@ func planRelease(t *tick) {
 		r.Protects = mayProtect(t) && !change.OldHandler
 		r.Irreversible = known.pinsUnproved(r.ReleaseDigest, t.group.Target) && len(t.Outgoing) > 0
 		change.Protects, change.Irreversible = r.Protects, r.Irreversible
+		known.tryShape(r.ReleaseDigest, t.group.Target)
 		returnFast(t)
 		if planSteps(t); onlyServes {
 			r.Steps = []spec.Step{{Percent: 100}}

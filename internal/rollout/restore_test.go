@@ -71,41 +71,21 @@ func TestARollbackToAReleaseThatPassedInTheStoppedDeployRestoresNothing(t *testi
 	}
 }
 
-func TestARollbackOnlyLacksLaunchesIfAllThatItHasSeenServes(t *testing.T) {
-	for name, test := range map[string]struct {
-		instances fleet.Instances
-		failed    int
-		want      bool
-	}{
-		"one serves":                {fleet.Instances{host("2")}, 0, true},
-		"another does not":          {fleet.Instances{host("2"), host("2", registering)}, 0, false},
-		"another has failed":        {fleet.Instances{host("2")}, 1, false},
-		"another is to be replaced": {fleet.Instances{host("2"), host("3", launched(0))}, 0, false},
-		"there is none":             {nil, 0, false},
-	} {
-		now := undoing(test.instances...)
-		now.rollout.Watch.FailedInstances = make([]spec.FailedInstance, test.failed)
-		if now.count(); onlyLacksLaunches(now) != test.want {
-			t.Errorf("%s: it is not %t", name, test.want)
-		}
-	}
-}
-
-func TestARollbackToOtherTypesClosesTheChangeUnlessSomethingDoesNotServe(t *testing.T) {
+func TestARollbackToOtherTypesClosesTheChangeUnlessSomeOfItStands(t *testing.T) {
 	for name, test := range map[string]struct {
 		instances fleet.Instances
 		open      bool
 	}{
 		"the group is whole":    {fleet.Instances{host("2"), host("2")}, false},
-		"it lacks a launch":     {fleet.Instances{host("2")}, false},
-		"one does not serve":    {fleet.Instances{host("2"), host("2", registering)}, true},
-		"it has nothing at all": {nil, true},
+		"it has nothing at all": {nil, false},
+		"one is to be replaced": {fleet.Instances{host("2"), host("3", launched(0))}, true},
 	} {
 		now := undoing(test.instances...)
 		r, change := now.rollout, &now.record.Change
 		r.ReleaseDigest, r.Failure, change.ReleaseDigest, change.TargetDigest = "2", &spec.Failure{}, "2", "other types"
 		now.group.Desired, change.Found = 2, &spec.Health{Desired: 2, Share: 1}
 		now.ledger().pass("2", start)
+		now.count()
 		if (rollback{}).succeed(now); change.Open != test.open {
 			t.Errorf("%s: open is not %t", name, test.open)
 		}

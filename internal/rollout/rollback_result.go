@@ -13,7 +13,8 @@ import (
 
 func (rollback) succeed(t *tick) {
 	record, r := t.record, t.rollout
-	left := whatWasLeft(t)
+	stands := whatStands(t)
+	left := cmp.Or(stands, whatIsMissing(t))
 	if left != "" && r.ByDelete && r.Failure == nil && (r.Stale > 0 || refreshedAnOldGroup(t)) {
 		t.becomeStopping(&spec.Failure{Code: spec.CodeNotRestored, Cause: left, Fix: "terminate any instances that this names, or deploy the last good release"})
 		return
@@ -38,7 +39,7 @@ func (rollback) succeed(t *tick) {
 		rememberLeftovers(t)
 	}
 	// A rollback that stays on the failed release, or never saw the group, leaves the failure standing. So does a lookout that was cut short.
-	reshaped := (left == "" || onlyLacksLaunches(t)) && r.TargetDigest != record.Change.TargetDigest && t.ledger().accepted(r.ReleaseDigest)
+	reshaped := stands == "" && r.TargetDigest != record.Change.TargetDigest && t.ledger().accepted(r.ReleaseDigest)
 	pastThePin := left == "" && record.PinMayBeUnsettled && showsTheRequest(t) &&
 		(r.ReleaseDigest != record.PinnedDigest || shapeOf(t.Standard.Target) != record.PinnedShapeDigest)
 	if r.ByLookout && r.Failure != nil && left != "" {
@@ -104,12 +105,6 @@ func whatStands(t *tick) string {
 		return "the rollback left the fleet unchecked: " + causeOf(r.Failure)
 	}
 	return ""
-}
-
-// onlyLacksLaunches is false with any sign that what the group launches does not serve, which a retry would not see.
-func onlyLacksLaunches(t *tick) bool {
-	serving := len(t.Staying.Where(fleet.Instance.Serving))
-	return whatStands(t) == "" && serving > 0 && serving == len(t.Staying) && len(t.rollout.Watch.FailedInstances) == 0
 }
 
 func whatIsMissing(t *tick) string {

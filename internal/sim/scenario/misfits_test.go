@@ -60,9 +60,7 @@ func TestTypeThatEndsAnOutageNeedsNoOldInstancesToCompareWith(t *testing.T) {
 			}
 			return behaviour
 		}
-		for _, instance := range s.group().Instances() {
-			instance.Interrupt()
-		}
+		s.loseAll()
 		s.RunFor(15 * time.Minute)
 		s.delayFirstLeg(4*time.Minute, func() {})
 		s.outcome(s.deploy(after, "v1"), spec.Replaced, "untested")
@@ -89,6 +87,12 @@ func TestTypeThatCannotLaunchIsNotGreenOnceTheOldOneIsGone(t *testing.T) {
 func (s *story) runOutOfCapacity() {
 	s.World.Readings.UpdateWaitsForCapacity = false
 	s.EC2.Behave = func(ec2.Launch) ec2.Behaviour { return ec2.Behaviour{LaunchError: ec2.InsufficientCapacity} }
+}
+
+func (s *story) loseAll() {
+	for _, instance := range s.group().Instances() {
+		instance.Interrupt()
+	}
 }
 
 func TestLostMisfitIsMissedWhateverElseTheGroupHas(t *testing.T) {
@@ -147,21 +151,5 @@ func TestChangeOfTypesThatAShortageFailedLeavesNothingToProve(t *testing.T) {
 		s.loseOneForGood()
 		s.rolledBack(s.deploy(narrow, "v1"), spec.CodeStalled)
 		s.outcome(s.deploy(relabelled, "v1"), spec.Unchanged)
-	})
-}
-
-// The wider template launches that type too, so the rollback leaves an instance of it.
-func TestRetryOfATypeThatNeverServedIsNotGreen(t *testing.T) {
-	first, wide, narrow := typedAndChecked("c5.large", false), withSpareType("a", "c5.large"), withSpareType("a")
-	tell(t, func(s *story) {
-		s.create(first, 1)
-		s.green(s.deploy(wide, "v1"))
-		s.EC2.Behave = func(launch ec2.Launch) ec2.Behaviour {
-			return ec2.Behaviour{NeverHealthy: launch.InstanceType == "m5.large"}
-		}
-		s.delayFirstLeg(3*time.Minute, func() { s.After(0, s.group().Instances()[0].Interrupt) })
-		s.rolledBack(s.deploy(narrow, "v1"), spec.CodeUnhealthy)
-		s.RunFor(2 * time.Minute)
-		s.rolledBack(s.deploy(narrow, "v1"), spec.CodeUnhealthy)
 	})
 }

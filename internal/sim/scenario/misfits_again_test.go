@@ -1,0 +1,136 @@
+package scenario_test
+
+import (
+	"testing"
+	"time"
+
+	"github.com/asgrefresh/asgrefresh/customresource/gate"
+	"github.com/asgrefresh/asgrefresh/internal/sim/fixture"
+	"github.com/asgrefresh/asgrefresh/internal/sim/localcloud/ec2"
+	"github.com/asgrefresh/asgrefresh/internal/spec"
+)
+
+// In these, a change of types or subnets has been rolled back. What it launched fits the wider template too, so the next deploy finds nothing stale.
+
+// aboutToDropC5 runs one c5.large, in a group that would launch an m5.large next. It returns the app that has only that type.
+func aboutToDropC5() (narrow fixture.App, setUp func(*story)) {
+	first, wide := typedAndChecked("c5.large", false), withSpareType("a", "c5.large")
+	return withSpareType("a"), func(s *story) {
+		s.create(first, 1)
+		s.green(s.deploy(wide, "v1"))
+	}
+}
+
+func m5NeverServes(launch ec2.Launch) ec2.Behaviour {
+	return ec2.Behaviour{NeverHealthy: launch.InstanceType == "m5.large"}
+}
+
+func TestTypeThatNeverServedFailsEveryRetry(t *testing.T) {
+	narrow, setUp := aboutToDropC5()
+	tell(t, func(s *story) {
+		setUp(s)
+		s.EC2.Behave = m5NeverServes
+		s.delayFirstLeg(3*time.Minute, func() { s.After(0, s.loseAll) })
+		for range 3 {
+			s.rolledBack(s.deploy(narrow, "v1"), spec.CodeUnhealthy)
+			s.RunFor(2 * time.Minute)
+		}
+	})
+}
+
+func TestTypeThatFailedItsGateMeetsItAgain(t *testing.T) {
+	narrow, setUp := aboutToDropC5()
+	varied := withSpareType("a", "m6i.large")
+	tell(t, func(s *story) {
+		setUp(s)
+		s.checkAnswers("smoke", gate.Answer{Verdict: gate.Fail}, nil)
+		for _, app := range []fixture.App{narrow, narrow, varied} {
+			s.rolledBack(s.deploy(app, "v1"), spec.CodeGateFailed)
+		}
+		s.checkAnswers("smoke", gate.Answer{Verdict: gate.Pass}, nil)
+		s.outcome(s.deploy(varied, "v1"), spec.Replaced)
+		s.outcome(s.deploy(narrow, "v1"), spec.Unchanged)
+	})
+}
+
+func TestTypeThatCouldNotLaunchMustServeInItsRetry(t *testing.T) {
+	narrow, setUp := aboutToDropC5()
+	tell(t, func(s *story) {
+		setUp(s)
+		s.runOutOfCapacity()
+		s.delayFirstLeg(3*time.Minute, func() { s.After(0, s.loseAll) })
+		s.rolledBack(s.deploy(narrow, "v1"), spec.CodeStalled)
+		s.EC2.Behave = m5NeverServes
+		s.RunUntil(func() bool { return len(s.group().Instances()) > 0 }, time.Hour)
+		s.RunFor(2 * time.Minute)
+		s.rolledBack(s.deploy(narrow, "v1"), spec.CodeUnhealthy)
+	})
+}
+
+func TestOldSurvivorDoesNotSpeakForARetriedSubnet(t *testing.T) {
+	before, after := losingASubnet(options{StallTimeout: span(10 * time.Minute)})
+	sick := func(ec2.Launch) ec2.Behaviour { return ec2.Behaviour{NeverHealthy: true} }
+	tellOnce(t, func(s *story) {
+		s.create(before, 2)
+		misfit := s.group().Instances()[1]
+		s.runOutOfCapacity()
+		s.EC2.Behave = sick
+		s.delayFirstLeg(3*time.Minute, func() { s.After(0, misfit.Interrupt) })
+		s.After(5*time.Minute, s.runOutOfCapacity)
+		s.rolledBack(s.deploy(after, "v1"), spec.CodeStalled)
+		s.EC2.Behave = sick
+		s.RunUntil(func() bool { return len(s.group().Instances()) == 2 && len(s.stayers()) == 2 }, 3*time.Hour)
+		s.RunFor(2 * time.Minute)
+		s.rolledBack(s.deploy(after, "v1"), spec.CodeUnhealthy)
+	})
+}
+
+// failInAnOutage has a shortage empty the group, and then fail a deploy.
+func (s *story) failInAnOutage(app fixture.App) {
+	s.runOutOfCapacity()
+	s.loseAll()
+	s.RunFor(30 * time.Minute)
+	s.rolledBack(s.deploy(app, "v1"), spec.CodeStalled)
+}
+
+func comparedAtOnePercent() options {
+	chosen := steps(step(1, cpuGate(nil)), step(100))
+	chosen.StallTimeout = span(10 * time.Minute)
+	return chosen
+}
+
+func TestFleetThatRefilledAfterAFailedChangeOfSubnetsIsABaseline(t *testing.T) {
+	build := func(subnets int) fixture.App {
+		return fixture.Synth(func(s *fixture.Stack) { s.Web(comparedAtOnePercent(), detailed, inSubnets(s, subnets)) })
+	}
+	wide, narrow := build(2), build(1)
+	tellOnce(t, func(s *story) {
+		s.create(wide, 4)
+		s.failInAnOutage(narrow)
+		s.EC2.Behave = ec2.FromUserData
+		s.RunFor(2 * time.Hour)
+		s.outcome(s.deploy(wide, "v2"), spec.Replaced)
+	})
+}
+
+func TestTypeThatIsAddedAfterAFailedChangeEndsTheOutage(t *testing.T) {
+	build := func(types ...string) fixture.App {
+		return fixture.Synth(func(s *fixture.Stack) {
+			s.Web(comparedAtOnePercent(), mixed(monitoredTemplate(s), ofTypes(types...)...))
+		})
+	}
+	narrow, wide, wider := build("m5.large"), build("m5.large", "c5.large"), build("m5.large", "c5.large", "m6i.large")
+	tellOnce(t, func(s *story) {
+		s.create(wide, 4)
+		s.failInAnOutage(narrow)
+		s.EC2.Behave = func(launch ec2.Launch) (behaviour ec2.Behaviour) {
+			if launch.InstanceType != "m6i.large" {
+				behaviour.LaunchError = ec2.InsufficientCapacity
+			}
+			return behaviour
+		}
+		s.green(s.deploy(wider, "v1"))
+		s.RunFor(30 * time.Minute)
+		s.runs("v1")
+	})
+}

@@ -94,7 +94,7 @@ func planRelease(t *tick) {
 	unproved = unproved || convergedItself
 	resume := change.Resume
 	change.ReleaseDigest, change.TargetDigest, change.Resume = r.ReleaseDigest, r.TargetDigest, nil
-	change.BeganAt = cmp.Or(change.BeganAt, r.Operation.Truncate(time.Second), r.StartedAt)
+	change.BeganAt = cmp.Or(change.BeganAt, operationBegan(r))
 	// Only their launch time tells the proven instances from the others of the same version.
 	r.Watch.NeedsDetails = r.Watch.NeedsDetails || len(change.BeforeFreeze) > 0 || slices.ContainsFunc(t.Outgoing, func(i fleet.Instance) bool { return fleet.Pins(change.Templates, i.Template) })
 	change.KeepsVersion = retry && change.KeepsVersion || sharesVersionWithProven(t)
@@ -183,6 +183,11 @@ func equalTemplates(t *tick) (equal []spec.Template) {
 	return equal
 }
 
+// operationBegan is in whole seconds, as launch times are. Where the stack could not be read, it is the rollout's start.
+func operationBegan(r *spec.Rollout) time.Time {
+	return cmp.Or(r.Operation.Truncate(time.Second), r.StartedAt)
+}
+
 // firstRun is the time before which no instance can have run the release unproved. A frozen one may have run at any time.
 func firstRun(t *tick) time.Time {
 	if t.ledger().isOnlyPinned(t.rollout.ReleaseDigest) {
@@ -246,7 +251,7 @@ func excuseFiringAlarms(t *tick) {
 		// These types and subnets have run unproved since they were expedited.
 		since = time.Time{}
 	}
-	for _, name := range t.view().ExcusableAlarms(since, cmp.Or(t.rollout.Operation.Truncate(time.Second), t.rollout.StartedAt)) {
+	for _, name := range t.view().ExcusableAlarms(since, operationBegan(t.rollout)) {
 		t.rollout.Watch.AlreadyFiring = append(t.rollout.Watch.AlreadyFiring, name)
 		t.note("alarm %s was already firing, and counts from its first OK", name)
 	}

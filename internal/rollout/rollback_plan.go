@@ -46,7 +46,7 @@ func beginRollback(record *spec.Record, request legs.Request, previous *spec.Rol
 		goBackToFreeze(&record.Change, "")
 	}
 	takeUnreached(record)
-	record.Change.BeganAt = cmp.Or(record.Change.BeganAt, r.Operation.Truncate(time.Second), r.StartedAt)
+	record.Change.BeganAt = cmp.Or(record.Change.BeganAt, operationBegan(r))
 	record.Change.Templates = withTemplates(record.Change.Templates, abandoned)
 	if restored := restoredTriggers(record, request); !r.ByLookout && !maps.Equal(restored, record.TriggerDigests) {
 		record.TriggerDigests = restored

@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"slices"
 	"testing"
 	"time"
 
@@ -88,6 +89,16 @@ func TestARollbackToOtherTypesClosesTheChangeUnlessSomeOfItStands(t *testing.T) 
 		now.count()
 		if (rollback{}).succeed(now); change.Open != test.open {
 			t.Errorf("%s: open is not %t", name, test.open)
+		}
+	}
+}
+
+func TestARollbackToAFleetThatWasDownNotesWhatChurnDoesNotExplain(t *testing.T) {
+	for missing, notes := range map[int]int{1: 0, 2: 1} {
+		now := undoing(slices.Repeat([]fleet.Instance{host("2")}, 20)...)
+		now.group.Desired, now.record.Change.Found = 20+missing, &spec.Health{Desired: 20}
+		if (rollback{}).succeed(now); len(now.rollout.Notes) != notes {
+			t.Errorf("with %d missing, the notes are %q", missing, now.rollout.Notes)
 		}
 	}
 }

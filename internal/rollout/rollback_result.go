@@ -26,8 +26,9 @@ func (rollback) succeed(t *tick) {
 	}
 	if t.group != nil {
 		noteForeign(t)
-		if serving := t.group.Instances.Capacity(fleet.Instance.Serving); left == "" && oldReleaseWasBroken(record) && 2*serving < t.group.Desired {
-			t.note("a capacity of %d serves, of %d, and a rollback waits for no more than the deploy found", serving, t.group.Desired)
+		serving, desired := t.group.Instances.Capacity(fleet.Instance.Serving), t.group.Desired
+		if left == "" && oldReleaseWasBroken(record) && serving < desired-fleet.ChurnAllowance(desired) {
+			t.note("a capacity of %d serves, of %d, and a rollback waits for no more than the deploy found", serving, desired)
 		}
 		if dead := deadOldHosts(t); len(dead) > 0 {
 			t.note("%s from before the deploy stopped serving, and EC2 health checks will not replace that: %s", spec.Count(len(dead), "instance"), dead)

@@ -49,17 +49,23 @@ func (t Target) PinnedTo(launch spec.Launch) bool {
 
 // Shows tells whether the group has all the launch settings that the template gives it.
 func (t Target) Shows(launch spec.Launch) bool {
-	var types, images []string
+	own := t.Launch()
+	return t.PinnedTo(launch) && sameSet(own.InstanceTypes, launch.InstanceTypes) && sameSet(own.Images, launch.Images) &&
+		t.PlacementGroup == launch.PlacementGroup && (len(launch.Subnets) == 0 || sameSet(t.Subnets, launch.Subnets))
+}
+
+// Launch is the target as a template would give it.
+func (t Target) Launch() spec.Launch {
+	launch := spec.Launch{Templates: t.Templates(), Subnets: t.Subnets, PlacementGroup: t.PlacementGroup}
 	for _, choice := range t.Choices {
 		if choice.InstanceType != "" {
-			types = append(types, choice.InstanceType)
+			launch.InstanceTypes = append(launch.InstanceTypes, choice.InstanceType)
 		}
 		if choice.ImageID != "" {
-			images = append(images, choice.ImageID)
+			launch.Images = append(launch.Images, choice.ImageID)
 		}
 	}
-	return t.PinnedTo(launch) && sameSet(types, launch.InstanceTypes) && sameSet(images, launch.Images) && t.PlacementGroup == launch.PlacementGroup &&
-		(len(launch.Subnets) == 0 || sameSet(t.Subnets, launch.Subnets))
+	return launch
 }
 
 func sameSet(a, b []string) bool {

@@ -46,7 +46,7 @@ func (l ledger) pass(release string, now time.Time) {
 	verdict := l.of(release)
 	verdict.Result, verdict.Alarms, verdict.BlamedShapeDigest = spec.ResultPassed, nil, ""
 	l.write(verdict, now)
-	l.AcceptedDigest, l.Blamed, l.TriedShapeDigest = release, spec.Blame{}, ""
+	l.AcceptedDigest, l.Blamed = release, spec.Blame{}
 }
 
 // amend changes a verdict that is in the ledger, and leaves its place and its time as they are.
@@ -127,13 +127,6 @@ func (l ledger) owesProofOn(release string, target fleet.Target) bool {
 	verdict := l.of(release)
 	withdrawn := release == l.PinnedDigest && verdict.ShapeDigest != "" && verdict.ShapeDigest == l.PinnedShapeDigest && !l.PinIsFrozen
 	return verdict.WaivedShapeDigest != "" && verdict.ShapeDigest != shapeOf(target) && !withdrawn
-}
-
-// tryShape is doubt for types and subnets, whose failure leaves the release accepted.
-func (l ledger) tryShape(release string, target fleet.Target) {
-	if l.accepted(release) && shapeOf(target) != l.PinnedShapeDigest {
-		l.TriedShapeDigest = shapeOf(target)
-	}
 }
 
 // ranOnlyFailures is false for a version that a release which has not failed shares, as through a trigger.
@@ -258,7 +251,7 @@ func (l ledger) pinsUnproved(release string, target fleet.Target) bool {
 
 // forget is for a group that the construct takes over afresh.
 func (l ledger) forget() {
-	l.AcceptedDigest, l.PinnedDigest, l.PinnedShapeDigest, l.TriedShapeDigest = "", "", "", ""
+	l.AcceptedDigest, l.PinnedDigest, l.PinnedShapeDigest = "", "", ""
 	l.Releases, l.Unsettled, l.FrozenOver = nil, nil, nil
 }
 

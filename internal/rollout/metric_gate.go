@@ -81,7 +81,7 @@ func (v view) maySkipComparing(gate spec.MetricGate) bool {
 	known, r := ledger{&v.record}, v.rollout
 	// A retry must not get past the gate because the group has lost its old instances meanwhile.
 	pinned := r.ReleaseDigest == known.PinnedDigest
-	untouched := !known.Change.RefreshStarted || r.Narrows && !known.Change.Open
+	untouched := !known.Change.RefreshStarted || len(r.Drops) > 0 && !known.Change.Open
 	hasTheFleet := r.ToReplace == 0 && untouched && (pinned || (r.GroupReplaced || r.Adopting) && !r.BringsRelease)
 	createdEmpty := pinned && known.accepted(r.ReleaseDigest) && known.of(r.ReleaseDigest).EmptyShapeDigest == shapeOf(v.Group.Target)
 	return known.passedComparison(r.ReleaseDigest, gate, v.Group.Target) || (hasTheFleet || createdEmpty) && !known.failedComparison(r.ReleaseDigest)

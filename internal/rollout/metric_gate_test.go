@@ -164,9 +164,12 @@ func TestAGateSkipsComparingOnlyForAReleaseThatTheStackHadAlready(t *testing.T) 
 }
 
 func TestAGateThatAnAttemptHasTakenOldInstancesFromStillCompares(t *testing.T) {
-	for _, test := range []struct{ narrows, open, skips bool }{{true, false, true}, {true, true, false}, {false, false, false}} {
+	for _, test := range []struct {
+		drops       []string
+		open, skips bool
+	}{{[]string{"a"}, false, true}, {[]string{"a"}, true, false}, {nil, false, false}} {
 		now := looking(rolling(), 0, launchingTwo(host("2")))
-		now.rollout.ReleaseDigest, now.record.PinnedDigest, now.rollout.Narrows = "2", "2", test.narrows
+		now.rollout.ReleaseDigest, now.record.PinnedDigest, now.rollout.Drops = "2", "2", test.drops
 		now.record.Change.RefreshStarted, now.record.Change.Open = true, test.open
 		if now.view().maySkipComparing(*comparing(false).Metric) != test.skips {
 			t.Errorf("%+v gives the opposite", test)

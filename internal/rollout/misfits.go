@@ -1,7 +1,10 @@
 package rollout
 
 import (
+	"cmp"
 	"slices"
+	"strings"
+	"time"
 
 	"github.com/asgrefresh/asgrefresh/internal/fleet"
 	"github.com/asgrefresh/asgrefresh/internal/spec"
@@ -10,29 +13,58 @@ import (
 // A change of subnets or types keeps the release, so it would be green at once if nothing were stale.
 // But the group may have replaced the instances that no longer fit before our first look, with ones that do not work or cannot launch.
 
-func narrows(old, next spec.Launch) bool {
-	drops := func(had, has []string) bool {
-		return slices.ContainsFunc(had, func(item string) bool { return !slices.Contains(has, item) })
+// A choice is a subnet, a type, the template's own type, or a placement.
+const (
+	ownType   = "the template's type"
+	placement = "placement:"
+)
+
+func choicesOf(launch spec.Launch) []string {
+	choices := slices.Concat(launch.Subnets, launch.InstanceTypes, []string{placement + launch.PlacementGroup})
+	if len(launch.InstanceTypes) == 0 {
+		return append(choices, ownType)
 	}
-	// Without overrides, the type is the template's.
-	return drops(old.Subnets, next.Subnets) || drops(old.InstanceTypes, next.InstanceTypes) ||
-		len(old.InstanceTypes) == 0 && len(next.InstanceTypes) > 0 || next.PlacementGroup != "" && next.PlacementGroup != old.PlacementGroup
+	return choices
 }
 
-// triesAgain finds a change after one that did not pass. A rollback keeps the instances that fit the wider template too, so none need be stale.
-func triesAgain(t *tick) bool {
-	tried := t.record.TriedShapeDigest
-	return tried == shapeOf(t.group.Target) || tried != "" && t.rollout.Narrows
+// ruledOut returns those of the choices with which an instance would not fit.
+func ruledOut(choices []string, launch spec.Launch) []string {
+	offered := choicesOf(launch)
+	return slices.DeleteFunc(slices.Clone(choices), func(choice string) bool {
+		return slices.Contains(offered, choice) || launch.PlacementGroup == "" && strings.HasPrefix(choice, placement)
+	})
 }
 
 func mayHaveLostMisfits(t *tick) bool {
-	missing := -surplus(t)
+	missing := t.group.Desired - t.group.Instances.Capacity(func(i fleet.Instance) bool { return i.Live() && !i.Failing })
 	unreplaced := missing > fleet.ChurnAllowance(t.group.Desired) || missing > 0 && len(t.Draining) > 0
-	return t.rollout.Narrows && len(t.Outgoing) == 0 && (launchedInThisDeploy(t) || unreplaced)
+	return len(t.rollout.Drops) > 0 && len(t.Outgoing) == 0 && (launchedInThisDeploy(t) || unreplaced)
 }
 
 // looksLikeAScaleOut is true with no sign that a misfit has gone, beside instances that have run on these settings all along.
 func looksLikeAScaleOut(t *tick) bool {
 	return !slices.ContainsFunc(t.Draining, t.Standard.HasPinnedData) &&
 		slices.ContainsFunc(t.Staying, func(i fleet.Instance) bool { return i.LaunchedBefore(t.rollout.Operation) })
+}
+
+// If such a change fails, its release stays accepted, and its rollback keeps what fits the wider template too.
+// So a retry may find nothing stale, and only the ledger can tell that it has yet to pass.
+
+func (l ledger) doubtWithout(release string, dropped []string, now time.Time) {
+	if verdict := l.of(release); len(dropped) > 0 && l.accepted(release) {
+		verdict.UnprovedWithout = slices.Compact(slices.Sorted(slices.Values(slices.Concat(verdict.UnprovedWithout, dropped))))
+		l.write(verdict, cmp.Or(verdict.At, now))
+	}
+}
+
+// unprovedDrops lists what the target lacks, and the release has not passed without.
+func (l ledger) unprovedDrops(release string, target fleet.Target) []string {
+	return ruledOut(l.of(release).UnprovedWithout, target.Launch())
+}
+
+func (l ledger) proveDrops(release string, target fleet.Target) {
+	proved := l.unprovedDrops(release, target)
+	l.amend(release, func(v *spec.Verdict) {
+		v.UnprovedWithout = slices.DeleteFunc(slices.Clone(v.UnprovedWithout), func(choice string) bool { return slices.Contains(proved, choice) })
+	})
 }

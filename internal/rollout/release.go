@@ -163,6 +163,9 @@ func accept(t *tick, outcome spec.Outcome) {
 		noteUntested(t)
 		noteBeyond(t)
 	}
+	if short := shortOfServing(t); short != "" && outcome == spec.Unchanged {
+		t.note("%s, and this deploy had nothing to replace", short)
+	}
 	switch {
 	case r.Returning && r.UntestedFrom == 0:
 		if len(r.IgnoredAlarms) > 0 && record.PinnedDigest != r.ReleaseDigest {
@@ -179,6 +182,7 @@ func accept(t *tick, outcome spec.Outcome) {
 		known.doubt(r.ReleaseDigest, t.now)
 	case outcome != spec.Unchanged || !known.accepted(r.ReleaseDigest):
 		known.pass(r.ReleaseDigest, t.now)
+		known.proveDrops(r.ReleaseDigest, t.group.Target)
 	case known.of(r.ReleaseDigest).At.IsZero():
 		// It was accepted before there was a ledger. What another release is blamed for stands.
 		known.write(known.of(r.ReleaseDigest), t.now)

@@ -18,7 +18,9 @@ func beginRelease(record *spec.Record, seen StackSeen, adopting bool, previous *
 	r, triggers := record.Rollout, triggerDigests(request.Properties.Triggers)
 	r.GroupReplaced = request.ReplacesGroup()
 	r.BringsRelease = r.GroupReplaced && !launchesTheSame(request.Old, request.Properties)
-	r.Narrows = !request.Create && narrows(request.Old.Launch, r.Launch)
+	if !request.Create {
+		r.Drops = ruledOut(choicesOf(request.Old.Launch), r.Launch)
+	}
 	ledger{record}.recall(previous, seen.History)
 	if !seen.Stack.RollbackDisabled {
 		// CloudFormation takes such a deploy only from a stable stack.
@@ -87,7 +89,7 @@ func planRelease(t *tick) {
 	r, change, known := t.rollout, &t.record.Change, t.ledger()
 	retry := change.Open && change.ReleaseDigest == r.ReleaseDigest
 	unproved := retry || r.GroupReplaced || known.asksForProof(r.ReleaseDigest) || r.Adopting && !ranBefore(t) ||
-		known.owesProofOn(r.ReleaseDigest, t.group.Target) || triesAgain(t)
+		known.owesProofOn(r.ReleaseDigest, t.group.Target) || len(known.unprovedDrops(r.ReleaseDigest, t.group.Target)) > 0
 	lostMisfits := mayHaveLostMisfits(t)
 	convergedItself := !unproved && (change.Open && launchedInThisDeploy(t) || lostMisfits)
 	onlyServes := convergedItself && !change.Open && looksLikeAScaleOut(t)
@@ -132,7 +134,7 @@ func planRelease(t *tick) {
 		r.Protects = mayProtect(t) && !change.OldHandler
 		r.Irreversible = known.pinsUnproved(r.ReleaseDigest, t.group.Target) && len(t.Outgoing) > 0
 		change.Protects, change.Irreversible = r.Protects, r.Irreversible
-		known.tryShape(r.ReleaseDigest, t.group.Target)
+		known.doubtWithout(r.ReleaseDigest, r.Drops, t.now)
 		returnFast(t)
 		if planSteps(t); onlyServes {
 			r.Steps = []spec.Step{{Percent: 100}}

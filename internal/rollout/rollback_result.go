@@ -26,9 +26,8 @@ func (rollback) succeed(t *tick) {
 	}
 	if t.group != nil {
 		noteForeign(t)
-		serving, desired := t.group.Instances.Capacity(fleet.Instance.Serving), t.group.Desired
-		if left == "" && oldReleaseWasBroken(record) && serving < desired-fleet.ChurnAllowance(desired) {
-			t.note("a capacity of %d serves, of %d, and a rollback waits for no more than the deploy found", serving, desired)
+		if short := shortOfServing(t); short != "" && left == "" && oldReleaseWasBroken(record) {
+			t.note("%s, and a rollback waits for no more than the deploy found", short)
 		}
 		if dead := deadOldHosts(t); len(dead) > 0 {
 			t.note("%s from before the deploy stopped serving, and EC2 health checks will not replace that: %s", spec.Count(len(dead), "instance"), dead)

@@ -19,6 +19,15 @@ func noteSkipped(t *tick) {
 	}
 }
 
+// shortOfServing is empty unless more is missing than churn explains.
+func shortOfServing(t *tick) string {
+	serving, desired := t.group.Instances.Capacity(fleet.Instance.Serving), t.group.Desired
+	if serving >= desired-fleet.ChurnAllowance(desired) {
+		return ""
+	}
+	return fmt.Sprintf("a capacity of %d serves, of %d", serving, desired)
+}
+
 func noteLeftovers(t *tick) {
 	noteSkipped(t)
 	noteForeign(t)

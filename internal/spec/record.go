@@ -46,8 +46,6 @@ type Record struct {
 	PinMayBeUnsettled bool `json:",omitempty"`
 	// Unsettled are the latest such deploys, oldest first. Only a rollback past one undoes it.
 	Unsettled []UnsettledDeploy `json:",omitempty"`
-	// TriedShapeDigest is types or subnets, other than those pinned, on which the accepted release began a rollout. Any pass clears it.
-	TriedShapeDigest string `json:"TriedShape,omitempty"`
 	// Superseded is the launch data of versions that instances still run since the pin moved to an equal one. They may be deleted.
 	Superseded map[string]LaunchData `json:",omitempty"`
 	// Leftovers are the abandoned versions that a rollback has left running. They are no baseline, unless the stack takes their release after all.

@@ -24,8 +24,8 @@ type Rollout struct {
 	GroupReplaced bool `json:",omitempty"`
 	// BringsRelease marks a replacement group with other launch settings or triggers than the old one.
 	BringsRelease bool `json:",omitempty"`
-	// Narrows marks a request that rules out a subnet, a type or a placement which the stack had.
-	Narrows bool `json:",omitempty"`
+	// Drops lists the types, subnets and placement which the stack had, and which the request rules out.
+	Drops []string `json:",omitempty"`
 	// Continues marks a rollback that follows one that ran out of time.
 	Continues bool     `json:",omitempty"`
 	Peers     []string `json:",omitempty"`

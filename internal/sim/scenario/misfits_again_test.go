@@ -43,7 +43,7 @@ func TestTypeThatFailedItsGateMeetsItAgain(t *testing.T) {
 	varied := withSpareType("a", "m6i.large")
 	tell(t, func(s *story) {
 		setUp(s)
-		s.checkAnswers("smoke", gate.Answer{Verdict: gate.Fail}, nil)
+		s.failChecks()
 		for _, app := range []fixture.App{narrow, narrow, varied} {
 			s.rolledBack(s.deploy(app, "v1"), spec.CodeGateFailed)
 		}
@@ -51,6 +51,57 @@ func TestTypeThatFailedItsGateMeetsItAgain(t *testing.T) {
 		s.outcome(s.deploy(varied, "v1"), spec.Replaced)
 		s.outcome(s.deploy(narrow, "v1"), spec.Unchanged)
 	})
+}
+
+func TestOnlyItsOwnPassClearsATypeThatFailedItsGate(t *testing.T) {
+	narrow, setUp := aboutToDropC5()
+	wide := withSpareType("b", "c5.large")
+	for name, between := range map[string]func(*story){
+		"a fast return": func(s *story) {
+			s.deploy(narrow, "v1", noRollback)
+			s.outcome(s.deploy(wide, "v1", noRollback), spec.Replaced, "has passed before")
+		},
+		"a pass that is rolled back": func(s *story) {
+			s.rolledBack(s.deploy(narrow, "v1"), spec.CodeGateFailed)
+			s.checkAnswers("smoke", gate.Answer{Verdict: gate.Pass}, nil)
+			s.failSiblingOnce()
+			s.deploy(wide, "v2")
+			s.failChecks()
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			tellOnce(t, func(s *story) {
+				setUp(s)
+				s.failChecks()
+				between(s)
+				s.rolledBack(s.deploy(narrow, "v1"), spec.CodeGateFailed)
+			})
+		})
+	}
+}
+
+func TestTypeThatNeverServedIsNotGreenHoweverItCameIn(t *testing.T) {
+	narrow, setUp := aboutToDropC5()
+	relabelled := withSpareType("b", "c5.large")
+	for name, bringIn := range map[string]func(*story){
+		"with another release": func(s *story) { s.rolledBack(s.deploy(narrow, "v2"), spec.CodeUnhealthy) },
+		"in a cancelled deploy": func(s *story) {
+			s.After(2*time.Minute, func() { s.must(s.CloudFormation.CancelUpdate(fixture.StackName)) })
+			s.deploy(narrow, "v1")
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			tellOnce(t, func(s *story) {
+				setUp(s)
+				s.EC2.Behave = m5NeverServes
+				s.delayFirstLeg(3*time.Minute, func() { s.After(0, s.loseAll) })
+				bringIn(s)
+				s.RunFor(2 * time.Minute)
+				s.rolledBack(s.deploy(narrow, "v1"), spec.CodeUnhealthy)
+				s.outcome(s.deploy(relabelled, "v1"), spec.Unchanged, "a capacity of 0 serves, of 1")
+			})
+		})
+	}
 }
 
 func TestTypeThatCouldNotLaunchMustServeInItsRetry(t *testing.T) {
@@ -132,5 +183,22 @@ func TestTypeThatIsAddedAfterAFailedChangeEndsTheOutage(t *testing.T) {
 		s.green(s.deploy(wider, "v1"))
 		s.RunFor(30 * time.Minute)
 		s.runs("v1")
+	})
+}
+
+func TestFailedChangeOfSubnetsDoesNotHoldUpASpareType(t *testing.T) {
+	build := func(subnets int, types ...string) fixture.App {
+		return fixture.Synth(func(s *fixture.Stack) {
+			s.Web(comparedAtOnePercent(), mixed(monitoredTemplate(s), ofTypes(types...)...), inSubnets(s, subnets))
+		})
+	}
+	first, spare := build(2, "m5.large"), build(2, "m5.large", "m6i.large")
+	narrow, otherSpare := build(1, "m5.large", "m6i.large"), build(2, "m5.large", "r5.large")
+	tellOnce(t, func(s *story) {
+		s.create(first, 10)
+		s.green(s.deploy(spare, "v1"))
+		s.EC2.Behave = func(ec2.Launch) ec2.Behaviour { return ec2.Behaviour{Worse: map[string]float64{"CPUUtilization": 80}} }
+		s.rolledBack(s.deploy(narrow, "v1"), spec.CodeGateFailed)
+		s.outcome(s.deploy(otherSpare, "v1"), spec.Unchanged)
 	})
 }

@@ -123,7 +123,8 @@ func withSpareType(label string, spare ...string) fixture.App {
 	return fixture.Synth(func(s *fixture.Stack) {
 		chosen := smokeAt(s, 25)
 		chosen.Release, chosen.StallTimeout = &label, span(10*time.Minute)
-		s.Web(chosen, mixed(newTemplate(s, "Template"), ofTypes(append([]string{"m5.large"}, spare...)...)...))
+		chosen.FastReturn = new(true)
+		addLateSibling(s, s.Web(chosen, mixed(newTemplate(s, "Template"), ofTypes(append([]string{"m5.large"}, spare...)...)...)))
 	})
 }
 

@@ -36,9 +36,16 @@ func ruledOut(choices []string, launch spec.Launch) []string {
 }
 
 func mayHaveLostMisfits(t *tick) bool {
-	missing := t.group.Desired - t.group.Instances.Capacity(func(i fleet.Instance) bool { return i.Live() && !i.Failing })
+	missing := t.group.Desired - t.group.Instances.Capacity(func(i fleet.Instance) bool { return i.Live() && !mayFailForItsKind(t, i) })
 	unreplaced := missing > fleet.ChurnAllowance(t.group.Desired) || missing > 0 && len(t.Draining) > 0
 	return len(t.rollout.Drops) > 0 && len(t.Outgoing) == 0 && (launchedInThisDeploy(t) || unreplaced)
+}
+
+// mayFailForItsKind finds an instance that fails its checks, with no other of its type and zone to show that they can work.
+func mayFailForItsKind(t *tick, instance fleet.Instance) bool {
+	return instance.Failing && !instance.Carrying && !slices.ContainsFunc(t.Staying, func(peer fleet.Instance) bool {
+		return peer.Serving() && peer.Type == instance.Type && peer.Zone == instance.Zone
+	})
 }
 
 // looksLikeAScaleOut is true with no sign that a misfit has gone, beside instances that have run on these settings all along.

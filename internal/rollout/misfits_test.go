@@ -47,10 +47,55 @@ func TestAShortGroupMayHaveLostMisfitsUnlessChurnExplainsIt(t *testing.T) {
 	}
 }
 
-func TestInstancesThatFailTheirChecksMayStandInForLostMisfits(t *testing.T) {
-	now := looking(rolling(), 0, launchingTwo(host("2"), host("2", func(i *fleet.Instance) { i.Failing = true })))
-	if now.rollout.Drops = []string{"a"}; !mayHaveLostMisfits(now) {
-		t.Error("half of the group fails its checks, and the change would be green at once")
+func TestAFailingInstanceMayStandInForAMisfitUnlessItsKindWorks(t *testing.T) {
+	for name, test := range map[string]struct {
+		change  func(sick, peer *fleet.Instance)
+		mayHave bool
+	}{
+		"its peer serves":             {func(_, _ *fleet.Instance) {}, false},
+		"its peer has another type":   {func(_, peer *fleet.Instance) { peer.Type = "other" }, true},
+		"its peer is in another zone": {func(_, peer *fleet.Instance) { peer.Zone = "other" }, true},
+		"its peer does not serve":     {func(_, peer *fleet.Instance) { registering(peer) }, true},
+		"it carries traffic":          {func(sick, peer *fleet.Instance) { sick.Carrying, peer.Zone = true, "other" }, false},
+	} {
+		sick, peer := host("2", registering), host("2")
+		sick.Failing, sick.Carrying = true, false
+		test.change(&sick, &peer)
+		now := looking(rolling(), 0, launchingTwo(sick, peer))
+		if now.rollout.Drops = []string{"a"}; mayHaveLostMisfits(now) != test.mayHave {
+			t.Errorf("%s: it is not %t", name, test.mayHave)
+		}
+	}
+}
+
+func TestADropThatDidNotPassMeetsItsStepsAgainWithTheFleetAsBystanders(t *testing.T) {
+	record := admitted()
+	r := record.Rollout
+	r.Operation, r.Options.BakeTime = start, 600
+	now := looking(record, 0, launchingTwo(host("2"), host("2")))
+	release := now.Standard.ReleaseDigest(nil)
+	now.ledger().pass(release, start)
+	now.ledger().doubtWithout(release, []string{"a"}, start)
+	if planRelease(now); r.Phase != spec.Rolling || len(r.Steps) != len(r.Options.Steps)+1 || len(r.Watch.Bystanders) != 2 {
+		t.Errorf("it is %s, with the steps %+v and the bystanders %q", r.Phase, r.Steps, r.Watch.Bystanders)
+	}
+}
+
+func TestAGateWaitsForAnInstanceToLookAt(t *testing.T) {
+	for name, test := range map[string]struct {
+		instance fleet.Instance
+		gates    int
+		reached  bool
+	}{
+		"one serves":       {host("2"), 1, true},
+		"none does":        {host("2", registering), 1, false},
+		"there is no gate": {host("2", registering), 0, true},
+	} {
+		now := looking(rolling(), 0, launchingTwo(test.instance))
+		now.rollout.Steps, now.rollout.Progress.Desired = []spec.Step{{Percent: 50, Gates: make([]spec.Gate, test.gates)}}, 1
+		if setBystandersAside(now, start); goalServes(now) != test.reached {
+			t.Errorf("%s: it is not %t", name, test.reached)
+		}
 	}
 }
 

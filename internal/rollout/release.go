@@ -173,6 +173,7 @@ func accept(t *tick, outcome spec.Outcome) {
 			known.revoke(record.PinnedDigest, t.now)
 		}
 		known.pass(r.ReleaseDigest, known.of(r.ReleaseDigest).At)
+		known.proveDrops(r.ReleaseDigest, t.group.Target)
 	case r.Waived:
 		if r.UntestedFrom == 0 {
 			known.forgive(r.ReleaseDigest, r.StartedAt)

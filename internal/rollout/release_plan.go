@@ -89,10 +89,10 @@ func planRelease(t *tick) {
 	r, change, known := t.rollout, &t.record.Change, t.ledger()
 	retry := change.Open && change.ReleaseDigest == r.ReleaseDigest
 	unproved := retry || r.GroupReplaced || known.asksForProof(r.ReleaseDigest) || r.Adopting && !ranBefore(t) ||
-		known.owesProofOn(r.ReleaseDigest, t.group.Target) || len(known.unprovedDrops(r.ReleaseDigest, t.group.Target)) > 0
-	lostMisfits := mayHaveLostMisfits(t)
-	convergedItself := !unproved && (change.Open && launchedInThisDeploy(t) || lostMisfits)
-	onlyServes := convergedItself && !change.Open && looksLikeAScaleOut(t)
+		known.owesProofOn(r.ReleaseDigest, t.group.Target)
+	lostMisfits, dropsAgain := mayHaveLostMisfits(t), len(known.unprovedDrops(r.ReleaseDigest, t.group.Target)) > 0
+	convergedItself := !unproved && (change.Open && launchedInThisDeploy(t) || lostMisfits || dropsAgain)
+	onlyServes := convergedItself && !change.Open && !dropsAgain && looksLikeAScaleOut(t)
 	unproved = unproved || convergedItself
 	resume := change.Resume
 	change.ReleaseDigest, change.TargetDigest, change.Resume = r.ReleaseDigest, r.TargetDigest, nil

@@ -132,7 +132,7 @@ func TestOldSurvivorDoesNotSpeakForARetriedSubnet(t *testing.T) {
 		s.EC2.Behave = sick
 		s.RunUntil(func() bool { return len(s.group().Instances()) == 2 && len(s.stayers()) == 2 }, 3*time.Hour)
 		s.RunFor(2 * time.Minute)
-		s.rolledBack(s.deploy(after, "v1"), spec.CodeUnhealthy)
+		s.rolledBack(s.deploy(after, "v1"), spec.CodeStalled, "from before the deploy that failed health checks")
 	})
 }
 
@@ -200,5 +200,56 @@ func TestFailedChangeOfSubnetsDoesNotHoldUpASpareType(t *testing.T) {
 		s.EC2.Behave = func(ec2.Launch) ec2.Behaviour { return ec2.Behaviour{Worse: map[string]float64{"CPUUtilization": 80}} }
 		s.rolledBack(s.deploy(narrow, "v1"), spec.CodeGateFailed)
 		s.outcome(s.deploy(otherSpare, "v1"), spec.Unchanged)
+	})
+}
+
+func TestFastReturnFromATypeThatFailedLeavesNothingToProve(t *testing.T) {
+	first, swapped, relabelled := withSpareType("a"), typedAndChecked("c5.large", false), withSpareType("b")
+	tellOnce(t, func(s *story) {
+		s.create(first, 4)
+		s.failChecks()
+		s.deploy(swapped, "v1", noRollback)
+		s.outcome(s.deploy(first, "v1", noRollback), spec.Replaced, "has passed before")
+		s.outcome(s.deploy(relabelled, "v1"), spec.Unchanged)
+	})
+}
+
+// withOnlyEC2Checks runs only m5.large, and is about to drop a spare type.
+func withOnlyEC2Checks(size int) (narrow fixture.App, setUp func(*story)) {
+	build := func(types ...string) fixture.App {
+		return fixture.Synth(func(s *fixture.Stack) {
+			s.Web(options{StallTimeout: span(10 * time.Minute)}, mixed(newTemplate(s, "Template"), ofTypes(types...)...), ec2Checks)
+		})
+	}
+	narrow, wide := build("m5.large"), build("m5.large", "c5.large")
+	return narrow, func(s *story) {
+		s.create(narrow, size)
+		s.green(s.deploy(wide, "v1"))
+	}
+}
+
+func TestDeadHostBesideServingPeersHoldsUpNoChangeOfTypes(t *testing.T) {
+	narrow, setUp := withOnlyEC2Checks(4)
+	tellOnce(t, func(s *story) {
+		setUp(s)
+		s.group().Instances()[0].Break()
+		s.RunFor(5 * time.Minute)
+		s.outcome(s.deploy(narrow, "v1"), spec.Unchanged, "a capacity of 3 serves, of 4")
+	})
+}
+
+func TestRetriedChangeOfTypesKeepsAFollower(t *testing.T) {
+	narrow, setUp := withOnlyEC2Checks(2)
+	tellOnce(t, func(s *story) {
+		setUp(s)
+		s.targetGroup().OnlyLeader = true
+		for _, instance := range s.group().Instances() {
+			instance.Break()
+			instance.Mend()
+		}
+		s.RunFor(time.Hour)
+		for range 2 {
+			s.rolledBack(s.deploy(narrow, "v1"), spec.CodeStalled, "IgnoredTargetGroups")
+		}
 	})
 }

@@ -29,8 +29,8 @@ func startHandlerCode(stack awscdk.Stack, prebuilt awslambda.Code) *handlerCode 
 	if prebuilt != nil {
 		return &handlerCode{code: prebuilt}
 	}
-	outdir := *stack.Node().Root().(awscdk.Stage).Outdir()
-	stubbed := fmt.Sprint(stack.Node().TryGetContext(jsii.String(spec.StubHandlerKey))) == "true"
+	outdir := *treeOf(stack).Root().(awscdk.Stage).Outdir()
+	stubbed := fmt.Sprint(treeOf(stack).TryGetContext(jsii.String(spec.StubHandlerKey))) == "true"
 	// The CLI turns bundling off where it deploys nothing, as in `cdk ls` and `cdk destroy`.
 	if stubbed || !*stack.BundlingRequired() {
 		return &handlerCode{await: func() (builtHandler, error) {
@@ -70,7 +70,7 @@ func (h *handlerCode) bind(scope constructs.Construct, functions []awslambda.Cfn
 		FileName: path, SourceHash: staged.AssetHash(), Packaging: awscdk.FileAssetPackaging_FILE,
 		DeployTime: jsii.Bool(true), DisplayName: jsii.String(sharedID + "/Code"),
 	})
-	described := fmt.Sprint(scope.Node().TryGetContext(jsii.String("aws:cdk:enable-asset-metadata"))) == "true"
+	described := fmt.Sprint(treeOf(scope).TryGetContext(jsii.String("aws:cdk:enable-asset-metadata"))) == "true"
 	for _, function := range functions {
 		function.SetCode(&awslambda.CfnFunction_CodeProperty{S3Bucket: location.BucketName, S3Key: location.ObjectKey})
 		if described {

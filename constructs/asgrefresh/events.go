@@ -67,8 +67,8 @@ func (r *rollout) OnEvent(id *string, options *OnEventOptions) awsevents.Rule {
 		}
 	}
 	// Inside the rollout, a rule whose target waits for the rollout would make a cycle.
-	scope := r.Node().Scope().(constructs.Construct)
-	rule := awsevents.NewRule(scope, jsii.String(*r.Node().Id()+valueOr(id, "")), &awsevents.RuleProps{
+	scope := treeOf(r).Scope().(constructs.Construct)
+	rule := awsevents.NewRule(scope, jsii.String(*treeOf(r).Id()+valueOr(id, "")), &awsevents.RuleProps{
 		Description: given.Description, RuleName: given.RuleName, CrossStackScope: given.CrossStackScope, EventPattern: pattern,
 	})
 	rule.AddEventPattern(given.EventPattern)

@@ -35,7 +35,7 @@ func runLast(s *shared, finish func()) {
 		host = constructs.NewConstruct(s, jsii.String("Aspect"))
 	}
 	onVisit(host, func() {
-		if id := jsii.String(sharedID + "Finish"); s.stack.Node().TryFindChild(id) == nil {
+		if id := jsii.String(sharedID + "Finish"); treeOf(s.stack).TryFindChild(id) == nil {
 			onVisit(constructs.NewConstruct(s.stack, id), finish)
 		}
 	})

@@ -156,7 +156,7 @@ func (r *rollout) addGate(stepIndex int, gate Gate) {
 func (r *rollout) allowForGate(statement awsiam.PolicyStatement) {
 	if r.gatePolicy == nil {
 		r.gatePolicy = attachPolicy(r, "GatePolicy", r.shared.role)
-		r.legs[0].Node().AddDependency(r.gatePolicy)
+		treeOf(r.legs[0]).AddDependency(r.gatePolicy)
 	}
 	r.gatePolicy.AddStatements(statement)
 }

@@ -71,7 +71,7 @@ func (g *httpGate) bind(r *rollout, _ string) spec.Gate {
 
 func (g *httpGate) createFunction(r *rollout) awslambda.CfnFunction {
 	id := jsii.String("HttpGate-" + g.name)
-	if r.Node().TryFindChild(id) != nil {
+	if treeOf(r).TryFindChild(id) != nil {
 		r.refuse("the name of two HTTP gates", fmt.Sprintf("%q", g.name), "rename one, or use the same gate in both steps")
 	}
 	check := g.check(r)
@@ -104,8 +104,8 @@ func (g *httpGate) createFunction(r *rollout) awslambda.CfnFunction {
 		SecurityGroupIds: &[]*string{securityGroup.SecurityGroupId()},
 		SubnetIds:        vpc.SelectSubnets(subnets).SubnetIds,
 	})
-	function.Node().AddDependency(policy)
-	r.legs[0].Node().AddDependency(scope)
+	treeOf(function).AddDependency(policy)
+	treeOf(r.legs[0]).AddDependency(scope)
 	return function
 }
 

@@ -80,7 +80,7 @@ func NewRefreshingAutoScalingGroup(scope constructs.Construct, id *string, props
 // logical ids, but not out of the properties that spell out a path.
 func (g *refreshingGroup) createUnderFlag(scope constructs.Construct, id *string, props *awsautoscaling.AutoScalingGroupProps) {
 	wrapper := constructs.NewConstruct(scope, id)
-	wrapper.Node().SetContext(jsii.String(launchTemplateFlag), true)
+	treeOf(wrapper).SetContext(jsii.String(launchTemplateFlag), true)
 	awsautoscaling.NewAutoScalingGroup_Override(g, wrapper, jsii.String("Default"), props)
 
 	template := generatedTemplate(g)
@@ -90,14 +90,14 @@ func (g *refreshingGroup) createUnderFlag(scope constructs.Construct, id *string
 	path := pathOf(wrapper)
 	awscdk.Tags_Of(g).Add(jsii.String("Name"), &path, nil)
 	awscdk.Tags_Of(template).Add(jsii.String("Name"), jsii.String(path+"/LaunchTemplate"), nil)
-	if securityGroup := g.Node().TryFindChild(jsii.String("InstanceSecurityGroup")); securityGroup != nil {
-		securityGroup.Node().DefaultChild().(awsec2.CfnSecurityGroup).SetGroupDescription(jsii.String(path + "/InstanceSecurityGroup"))
+	if securityGroup := treeOf(g).TryFindChild(jsii.String("InstanceSecurityGroup")); securityGroup != nil {
+		treeOf(securityGroup).DefaultChild().(awsec2.CfnSecurityGroup).SetGroupDescription(jsii.String(path + "/InstanceSecurityGroup"))
 	}
 }
 
 // generatedTemplate is the launch template that a group made for itself, or nil.
 func generatedTemplate(group constructs.IConstruct) awsec2.LaunchTemplate {
-	template, _ := group.Node().TryFindChild(jsii.String("LaunchTemplate")).(awsec2.LaunchTemplate)
+	template, _ := treeOf(group).TryFindChild(jsii.String("LaunchTemplate")).(awsec2.LaunchTemplate)
 	return template
 }
 

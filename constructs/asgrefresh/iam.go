@@ -18,7 +18,7 @@ const (
 
 // handlerStatements name no group, so that the policy neither grows with the groups nor waits for them.
 func (s *shared) handlerStatements() []awsiam.PolicyStatement {
-	stackID := awscdk.Aws_STACK_ID()
+	stackID, table := awscdk.Aws_STACK_ID(), s.table.AttrArn()
 	statements := []awsiam.PolicyStatement{
 		allow(jsii.String("*"),
 			"autoscaling:DescribeAutoScalingGroups", "autoscaling:DescribeInstanceRefreshes", "autoscaling:DescribeLifecycleHooks",
@@ -29,8 +29,8 @@ func (s *shared) handlerStatements() []awsiam.PolicyStatement {
 			"autoscaling:StartInstanceRefresh", "autoscaling:TerminateInstanceInAutoScalingGroup")),
 		when("StringEquals", "ec2:"+stackIDTag, stackID, allow(arn(s.stack, "ec2", "instance/*"), "ec2:GetConsoleOutput")),
 		allow(stackID, "cloudformation:DescribeStackResource", "cloudformation:DescribeStacks"),
-		allow(s.table.AttrArn(), "dynamodb:GetItem", "dynamodb:Query"),
-		when("ForAllValues:StringLike", "dynamodb:LeadingKeys", []string{spec.RecordPartition("*")}, allow(s.table.AttrArn(), "dynamodb:PutItem")),
+		allow(table, "dynamodb:GetItem", "dynamodb:Query"),
+		when("ForAllValues:StringLike", "dynamodb:LeadingKeys", []string{spec.RecordPartition("*")}, allow(table, "dynamodb:PutItem")),
 		when("ForAllValues:StringEquals", "events:source", []string{spec.EventSource}, allow(arn(s.stack, "events", "event-bus/default"), "events:PutEvents")),
 	}
 	statements = append(statements, s.allowLogging(s.logs)...)
@@ -95,7 +95,7 @@ func resourceOf(construct constructs.IConstruct) awscdk.CfnResource {
 	if resource, ok := construct.(awscdk.CfnResource); ok {
 		return resource
 	}
-	return construct.Node().DefaultChild().(awscdk.CfnResource)
+	return treeOf(construct).DefaultChild().(awscdk.CfnResource)
 }
 
 const nagWildcard = "AwsSolutions-IAM5"

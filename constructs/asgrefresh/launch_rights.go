@@ -19,7 +19,7 @@ func (r *rollout) addLaunchPolicy() {
 	r.launchPolicy = attachPolicy(r, "LaunchPolicy", r.shared.role,
 		when("StringEquals", "ec2:CreateAction", "RunInstances", allow(jsii.String("*"), "ec2:CreateTags")),
 		allow(jsii.String("*"), "ec2:DescribeLaunchTemplates"))
-	r.legs[0].Node().AddDependency(r.launchPolicy)
+	treeOf(r.legs[0]).AddDependency(r.launchPolicy)
 	suppressNag(r.launchPolicy, nagWildcard,
 		"A launch is limited to the group's launch templates by a condition, and tagging to such a launch. The Describe action takes no resource.")
 }
@@ -82,7 +82,7 @@ func (g *graph) rolesOf(template spec.Template) (roles []*string, known bool) {
 		return nil, false
 	}
 	resource := reference.Target()
-	if owner, ok := resource.Node().Scope().(awsec2.LaunchTemplate); ok && owner.Role() != nil {
+	if owner, ok := treeOf(resource).Scope().(awsec2.LaunchTemplate); ok && owner.Role() != nil {
 		return []*string{owner.Role().RoleArn()}, true
 	}
 	n := g.byPath[pathOf(resource)]

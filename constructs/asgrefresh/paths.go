@@ -8,19 +8,28 @@ import (
 	"github.com/aws/constructs-go/constructs/v10"
 )
 
-// paths spares two calls into Node each time. A path never changes, and jsii keeps every construct alive anyway.
-var paths sync.Map
+// These spare calls into Node. A construct's node and path never change, and jsii keeps every construct alive anyway.
+var trees, paths sync.Map
+
+func remembered[T any](cache *sync.Map, construct constructs.IConstruct, ask func() T) T {
+	if !reflect.ValueOf(construct).Comparable() {
+		return ask()
+	}
+	answer, known := cache.Load(construct)
+	if !known {
+		answer = ask()
+		cache.Store(construct, answer)
+	}
+	return answer.(T)
+}
+
+// treeOf is the construct's Node.
+func treeOf(construct constructs.IConstruct) constructs.Node {
+	return remembered(&trees, construct, construct.Node)
+}
 
 func pathOf(construct constructs.IConstruct) string {
-	if !reflect.ValueOf(construct).Comparable() {
-		return *construct.Node().Path()
-	}
-	path, known := paths.Load(construct)
-	if !known {
-		path = *construct.Node().Path()
-		paths.Store(construct, path)
-	}
-	return path.(string)
+	return remembered(&paths, construct, func() string { return *treeOf(construct).Path() })
 }
 
 func childPath(scope constructs.IConstruct, id *string) string {

@@ -91,7 +91,7 @@ func (r *rollout) allowReadinessReport(role awsiam.IRole) {
 	})
 	policy := attachPolicy(r.group.(constructs.Construct), "ReadinessPolicy", role, complete, allow(jsii.String("*"), "autoscaling:DescribeAutoScalingInstances"))
 	suppressNag(policy, nagWildcard, "DescribeAutoScalingInstances takes no resource. Completing the hook is limited to this group by its tags.")
-	r.cfnGroup.Node().AddDependency(policy)
+	treeOf(r.cfnGroup).AddDependency(policy)
 }
 
 // attachReadinessHook lists the hook on the group itself. A hook resource would come after the first instances.

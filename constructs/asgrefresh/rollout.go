@@ -160,7 +160,7 @@ func newRollout(scope constructs.Construct, id *string, props rolloutProps) *rol
 	if valueOr(options.GrantLaunchRights, false) {
 		r.addLaunchPolicy()
 	}
-	r.Node().AddValidation(&validation{r.validate})
+	treeOf(r).AddValidation(&validation{r.validate})
 	return r
 }
 
@@ -168,7 +168,7 @@ func newRollout(scope constructs.Construct, id *string, props rolloutProps) *rol
 func (r *rollout) claimGroup(scope constructs.Construct) awsautoscaling.CfnAutoScalingGroup {
 	const prop = "AutoScalingGroup"
 	groupPath := r.groupPath
-	resource, defined := r.group.Node().DefaultChild().(awsautoscaling.CfnAutoScalingGroup)
+	resource, defined := treeOf(r.group).DefaultChild().(awsautoscaling.CfnAutoScalingGroup)
 	switch {
 	case !defined:
 		r.refuse(prop, groupPath+", which is imported",

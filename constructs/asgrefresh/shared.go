@@ -44,7 +44,7 @@ func ConfigureHandler(scope constructs.Construct, options *HandlerOptions) {
 	if options == nil {
 		refuse(pathOf(stack), "HandlerOptions", "nil", "give options, or leave out ConfigureHandler")
 	}
-	if stack.Node().TryFindChild(jsii.String(sharedID)) != nil {
+	if treeOf(stack).TryFindChild(jsii.String(sharedID)) != nil {
 		refuse(pathOf(stack), "ConfigureHandler", "called too late", "call it once, before the stack's first group or rollout")
 	}
 	sharedOf(stack).options = *options
@@ -76,7 +76,7 @@ type shared struct {
 }
 
 func sharedOf(stack awscdk.Stack) *shared {
-	switch existing := stack.Node().TryFindChild(jsii.String(sharedID)).(type) {
+	switch existing := treeOf(stack).TryFindChild(jsii.String(sharedID)).(type) {
 	case *shared:
 		return existing
 	case constructs.IConstruct:
@@ -95,7 +95,7 @@ func (s *shared) Validate() *[]*string {
 // startBuildEarly lets the build run beside more of the app. It adds no construct, since aspects see their order.
 // It returns nil for a stack that has a rollout or options already.
 func startBuildEarly(stack awscdk.Stack) *handlerCode {
-	if stack.Node().TryFindChild(jsii.String(sharedID)) != nil {
+	if treeOf(stack).TryFindChild(jsii.String(sharedID)) != nil {
 		return nil
 	}
 	return startHandlerCode(stack, nil)
@@ -108,7 +108,7 @@ func (s *shared) register(r *rollout) {
 		}
 		s.createResources()
 		runLast(s, s.finish)
-		s.Node().AddValidation(s)
+		treeOf(s).AddValidation(s)
 	}
 	s.rollouts = append(s.rollouts, r)
 }
@@ -123,16 +123,17 @@ func (s *shared) createResources() {
 		s.role = s.newRole(s, "Role", "lambda.amazonaws.com")
 	}
 	policy := attachPolicy(s, "Policy", s.role, s.handlerStatements()...)
-	suppressNag(policy, nagWildcard,
+	mainPolicy := resourceOf(policy)
+	suppressNag(mainPolicy, nagWildcard,
 		"The Describe actions take no resource. Changes are limited to this stack's groups by their stack-id tag. Log streams are named at run time.")
 	s.function = s.newFunction(s, "Replaces the instances of this stack's Auto Scaling groups", s.role, s.logs, spec.TickTimeLimit)
 	s.functionARN = s.function.AttrArn()
-	s.function.Node().AddDependency(policy)
+	treeOf(s.function).AddDependency(policy)
 
 	s.stateMachine = s.newStateMachine()
 	// The state machine names the function, which waits for the first policy, so this needs a second.
 	startPolicy := attachPolicy(s, "StartPolicy", s.role, allow(s.stateMachine.Ref(), "states:StartExecution"))
-	s.policies = []awscdk.CfnResource{resourceOf(policy), resourceOf(startPolicy)}
+	s.policies = []awscdk.CfnResource{mainPolicy, resourceOf(startPolicy)}
 }
 
 func (s *shared) newTable() awsdynamodb.CfnTable {
@@ -166,7 +167,7 @@ func (s *shared) newStateMachine() awsstepfunctions.CfnStateMachine {
 		DefinitionString:        jsii.String(spec.LoopDefinition),
 		DefinitionSubstitutions: map[string]*string{"Function": s.functionARN},
 	})
-	machine.Node().AddDependency(policy)
+	treeOf(machine).AddDependency(policy)
 	suppressNag(machine, "AwsSolutions-SF1", "Execution data holds CloudFormation's signed answer URL. The function logs every step without it.")
 	suppressNag(machine, "AwsSolutions-SF2", "The loop calls one function, so a trace would add nothing to its log.")
 	return machine

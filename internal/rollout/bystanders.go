@@ -12,11 +12,15 @@ import (
 // maxBystanders keeps the record small. Any beyond it count as new.
 const maxBystanders = 5000
 
-// setBystandersAside takes the instances that stay and were launched before a time.
-func setBystandersAside(t *tick, before time.Time) {
+func launchedBefore(at time.Time) func(fleet.Instance) bool {
+	return func(i fleet.Instance) bool { return i.LaunchedBefore(at) }
+}
+
+// setBystandersAside chooses among the instances that stay.
+func setBystandersAside(t *tick, isBystander func(fleet.Instance) bool) {
 	watch := &t.rollout.Watch
 	for _, instance := range t.Staying {
-		if instance.LaunchedBefore(before) && len(watch.Bystanders) < maxBystanders {
+		if isBystander(instance) && len(watch.Bystanders) < maxBystanders {
 			watch.Bystanders = append(watch.Bystanders, instance.ID)
 		}
 	}

@@ -18,7 +18,7 @@ func registering(i *fleet.Instance) {
 func besideBystanders(instances ...fleet.Instance) *tick {
 	now := looking(rolling(), time.Minute, launchingTwo(instances...))
 	now.rollout.Progress.Desired = len(instances)
-	setBystandersAside(now, start)
+	setBystandersAside(now, launchedBefore(start))
 	return now
 }
 

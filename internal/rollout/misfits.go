@@ -38,7 +38,7 @@ func ruledOut(choices []string, launch spec.Launch) []string {
 func mayHaveLostMisfits(t *tick) bool {
 	missing := t.group.Desired - t.group.Instances.Capacity(func(i fleet.Instance) bool { return i.Live() && !mayFailForItsKind(t, i) })
 	unreplaced := missing > fleet.ChurnAllowance(t.group.Desired) || missing > 0 && len(t.Draining) > 0
-	return len(t.rollout.Drops) > 0 && len(t.Outgoing) == 0 && (launchedInThisDeploy(t) || unreplaced)
+	return len(t.rollout.Drops) > 0 && len(t.Outgoing) == 0 && (launchedInThisDeploy(t) || unreplaced || dropsAgain(t))
 }
 
 // mayFailForItsKind finds an instance that fails its checks, with no other of its type and zone to show that they can work.
@@ -57,8 +57,23 @@ func looksLikeAScaleOut(t *tick) bool {
 // If such a change fails, its release stays accepted, and its rollback keeps what fits the wider template too.
 // So a retry may find nothing stale, and only the ledger can tell that it has yet to pass.
 
+func dropsAgain(t *tick) bool {
+	return len(t.ledger().unprovedDrops(t.rollout.ReleaseDigest, t.group.Target)) > 0
+}
+
+// setOlderThanTheDropAside leaves what has launched since the first try to be judged as new, unless it could be terminated while it carries traffic.
+func setOlderThanTheDropAside(t *tick) {
+	since := t.ledger().of(t.rollout.ReleaseDigest).UnprovedSince
+	setBystandersAside(t, func(i fleet.Instance) bool {
+		return i.LaunchedBefore(since) || i.Failing && i.Carrying && predates(t.record.Change, i)
+	})
+}
+
 func (l ledger) doubtWithout(release string, dropped []string, now time.Time) {
 	if verdict := l.of(release); len(dropped) > 0 && l.accepted(release) {
+		if len(verdict.UnprovedWithout) == 0 {
+			verdict.UnprovedSince = l.Change.BeganAt
+		}
 		verdict.UnprovedWithout = slices.Compact(slices.Sorted(slices.Values(slices.Concat(verdict.UnprovedWithout, dropped))))
 		l.write(verdict, cmp.Or(verdict.At, now))
 	}

@@ -68,16 +68,34 @@ func TestAFailingInstanceMayStandInForAMisfitUnlessItsKindWorks(t *testing.T) {
 	}
 }
 
-func TestADropThatDidNotPassMeetsItsStepsAgainWithTheFleetAsBystanders(t *testing.T) {
-	record := admitted()
-	r := record.Rollout
-	r.Operation, r.Options.BakeTime = start, 600
-	now := looking(record, 0, launchingTwo(host("2"), host("2")))
-	release := now.Standard.ReleaseDigest(nil)
-	now.ledger().pass(release, start)
-	now.ledger().doubtWithout(release, []string{"a"}, start)
-	if planRelease(now); r.Phase != spec.Rolling || len(r.Steps) != len(r.Options.Steps)+1 || len(r.Watch.Bystanders) != 2 {
-		t.Errorf("it is %s, with the steps %+v and the bystanders %q", r.Phase, r.Steps, r.Watch.Bystanders)
+func TestADropThatDidNotPassMeetsItsStepsAgainOnWhatHasLaunchedSince(t *testing.T) {
+	checked := func(failing, carrying bool) func(*fleet.Instance) {
+		return func(i *fleet.Instance) { i.Failing, i.Carrying = failing, carrying }
+	}
+	const retry = time.Hour
+	for name, test := range map[string]struct {
+		fleet.Instance
+		bystanders int
+	}{
+		"from before the first try":           {host("2"), 2},
+		"from that try":                       {host("2", launched(time.Minute), checked(false, true)), 1},
+		"and it fails its checks":             {host("2", launched(time.Minute), checked(true, false)), 1},
+		"and it carries traffic all the same": {host("2", launched(time.Minute), checked(true, true)), 2},
+		"the same, but from this try":         {host("2", launched(retry), checked(true, true)), 1},
+	} {
+		record := admitted()
+		r := record.Rollout
+		r.Operation, r.Options.BakeTime, r.Drops = start.Add(retry), 600, []string{"a"}
+		now := looking(record, retry, launchingTwo(host("2"), test.Instance))
+		release := now.Standard.ReleaseDigest(nil)
+		record.Change.BeganAt = start
+		now.ledger().pass(release, start)
+		now.ledger().doubtWithout(release, r.Drops, start)
+		record.Change = spec.Change{}
+		planRelease(now)
+		if len(r.Steps) != len(r.Options.Steps)+1 || len(r.Watch.Bystanders) != test.bystanders || !record.Change.RefreshStarted {
+			t.Errorf("%s: the steps are %+v, the bystanders %q, and the change %+v", name, r.Steps, r.Watch.Bystanders, record.Change)
+		}
 	}
 }
 
@@ -93,7 +111,7 @@ func TestAGateWaitsForAnInstanceToLookAt(t *testing.T) {
 	} {
 		now := looking(rolling(), 0, launchingTwo(test.instance))
 		now.rollout.Steps, now.rollout.Progress.Desired = []spec.Step{{Percent: 50, Gates: make([]spec.Gate, test.gates)}}, 1
-		if setBystandersAside(now, start); goalServes(now) != test.reached {
+		if setBystandersAside(now, launchedBefore(start)); goalServes(now) != test.reached {
 			t.Errorf("%s: it is not %t", name, test.reached)
 		}
 	}

@@ -90,9 +90,9 @@ func planRelease(t *tick) {
 	retry := change.Open && change.ReleaseDigest == r.ReleaseDigest
 	unproved := retry || r.GroupReplaced || known.asksForProof(r.ReleaseDigest) || r.Adopting && !ranBefore(t) ||
 		known.owesProofOn(r.ReleaseDigest, t.group.Target)
-	lostMisfits, dropsAgain := mayHaveLostMisfits(t), len(known.unprovedDrops(r.ReleaseDigest, t.group.Target)) > 0
-	convergedItself := !unproved && (change.Open && launchedInThisDeploy(t) || lostMisfits || dropsAgain)
-	onlyServes := convergedItself && !change.Open && !dropsAgain && looksLikeAScaleOut(t)
+	lostMisfits, droppedBefore := mayHaveLostMisfits(t), dropsAgain(t)
+	convergedItself := !unproved && (change.Open && launchedInThisDeploy(t) || lostMisfits || droppedBefore)
+	onlyServes := convergedItself && !change.Open && !droppedBefore && looksLikeAScaleOut(t)
 	unproved = unproved || convergedItself
 	resume := change.Resume
 	change.ReleaseDigest, change.TargetDigest, change.Resume = r.ReleaseDigest, r.TargetDigest, nil
@@ -144,8 +144,10 @@ func planRelease(t *tick) {
 			t.becomeResumed(*resume)
 		}
 		obey(t)
-		if len(t.Outgoing) > 0 || convergedItself {
-			setBystandersAside(t, firstRun(t))
+		if len(t.Outgoing) == 0 && convergedItself && droppedBefore {
+			setOlderThanTheDropAside(t)
+		} else if len(t.Outgoing) > 0 || convergedItself {
+			setBystandersAside(t, launchedBefore(firstRun(t)))
 		}
 		if len(r.Reasons) == 0 {
 			explain(r, []spec.Reason{{Kind: spec.ReasonUnproved}})

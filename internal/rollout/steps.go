@@ -266,12 +266,15 @@ func goalServes(t *tick) bool {
 		t.waitFor("capacity to serve: %d of %d does", serving, required)
 		return false
 	}
+	if awaitBystanders(t, max(0, fleet.ChurnAllowance(t.group.Desired)-max(0, required-serving))) {
+		return false
+	}
 	if len(tested(t)) == 0 && len(t.step().Gates) > 0 && !t.quota().noRoom() {
 		// A step that bystanders fill needs no new instance, but its gates need one to look at.
 		t.waitFor("an instance to serve")
 		return false
 	}
-	return !awaitBystanders(t, max(0, fleet.ChurnAllowance(t.group.Desired)-max(0, required-serving)))
+	return true
 }
 
 // awaitedServe tells whether every instance that was booting when the wait began has served.

@@ -21,7 +21,9 @@ type Verdict struct {
 	// WaivedShapeDigest is other types or subnets on which it has gone out, and was spared their proof.
 	WaivedShapeDigest string `json:"WaivedShape,omitempty"`
 	// UnprovedWithout lists the types, subnets and placements that rollouts of it have dropped, until one passes without them.
-	UnprovedWithout []string `json:",omitempty"`
+	// UnprovedSince is when the first of those began.
+	UnprovedWithout []string  `json:",omitempty"`
+	UnprovedSince   time.Time `json:",omitzero"`
 	// EmptyShapeDigest is the types and subnets of a group that was created with it, and with no instance.
 	EmptyShapeDigest string `json:"EmptyShape,omitempty"`
 	// Alarms failed it, and are not excused when it comes again.

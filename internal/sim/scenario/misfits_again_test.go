@@ -104,6 +104,28 @@ func TestTypeThatNeverServedIsNotGreenHoweverItCameIn(t *testing.T) {
 	}
 }
 
+func TestCrashesOfWhatTheFirstTryLaunchedFailTheRetryOfAType(t *testing.T) {
+	build := func(types ...string) fixture.App {
+		return fixture.Synth(func(s *fixture.Stack) {
+			s.Web(options{BakeTime: span(20 * time.Minute)}, mixed(newTemplate(s, "Template"), ofTypes(types...)...))
+		})
+	}
+	first, wide, narrow := build("c5.large"), build("m5.large", "c5.large"), build("m5.large")
+	tellOnce(t, func(s *story) {
+		s.create(first, 4)
+		s.green(s.deploy(wide, "v1"))
+		s.EC2.Behave = func(launch ec2.Launch) (behaviour ec2.Behaviour) {
+			if launch.InstanceType == "m5.large" {
+				behaviour.CrashAfter = 30 * time.Minute
+			}
+			return behaviour
+		}
+		s.After(22*time.Minute, func() { s.must(s.CloudFormation.CancelUpdate(fixture.StackName)) })
+		s.deploy(narrow, "v1")
+		s.rolledBack(s.deploy(narrow, "v1"), spec.CodeUnhealthy)
+	})
+}
+
 func TestTypeThatCouldNotLaunchMustServeInItsRetry(t *testing.T) {
 	narrow, setUp := aboutToDropC5()
 	tell(t, func(s *story) {
@@ -132,7 +154,7 @@ func TestOldSurvivorDoesNotSpeakForARetriedSubnet(t *testing.T) {
 		s.EC2.Behave = sick
 		s.RunUntil(func() bool { return len(s.group().Instances()) == 2 && len(s.stayers()) == 2 }, 3*time.Hour)
 		s.RunFor(2 * time.Minute)
-		s.rolledBack(s.deploy(after, "v1"), spec.CodeStalled, "from before the deploy that failed health checks")
+		s.rolledBack(s.deploy(after, "v1"), spec.CodeUnhealthy)
 	})
 }
 

@@ -12,15 +12,11 @@ import (
 // maxBystanders keeps the record small. Any beyond it count as new.
 const maxBystanders = 5000
 
-func launchedBefore(at time.Time) func(fleet.Instance) bool {
-	return func(i fleet.Instance) bool { return i.LaunchedBefore(at) }
-}
-
-// setBystandersAside chooses among the instances that stay.
-func setBystandersAside(t *tick, isBystander func(fleet.Instance) bool) {
+// setBystandersAside takes the instances that stay and were launched before a time.
+func setBystandersAside(t *tick, before time.Time) {
 	watch := &t.rollout.Watch
 	for _, instance := range t.Staying {
-		if isBystander(instance) && len(watch.Bystanders) < maxBystanders {
+		if instance.LaunchedBefore(before) && len(watch.Bystanders) < maxBystanders {
 			watch.Bystanders = append(watch.Bystanders, instance.ID)
 		}
 	}

@@ -18,7 +18,7 @@ func registering(i *fleet.Instance) {
 func besideBystanders(instances ...fleet.Instance) *tick {
 	now := looking(rolling(), time.Minute, launchingTwo(instances...))
 	now.rollout.Progress.Desired = len(instances)
-	setBystandersAside(now, launchedBefore(start))
+	setBystandersAside(now, start)
 	return now
 }
 

@@ -61,14 +61,6 @@ func dropsAgain(t *tick) bool {
 	return len(t.ledger().unprovedDrops(t.rollout.ReleaseDigest, t.group.Target)) > 0
 }
 
-// setOlderThanTheDropAside leaves what has launched since the first try to be judged as new, unless it could be terminated while it carries traffic.
-func setOlderThanTheDropAside(t *tick) {
-	since := t.ledger().of(t.rollout.ReleaseDigest).UnprovedSince
-	setBystandersAside(t, func(i fleet.Instance) bool {
-		return i.LaunchedBefore(since) || i.Failing && i.Carrying && predates(t.record.Change, i)
-	})
-}
-
 func (l ledger) doubtWithout(release string, dropped []string, now time.Time) {
 	if verdict := l.of(release); len(dropped) > 0 && l.accepted(release) {
 		if len(verdict.UnprovedWithout) == 0 {

@@ -69,19 +69,13 @@ func TestAFailingInstanceMayStandInForAMisfitUnlessItsKindWorks(t *testing.T) {
 }
 
 func TestADropThatDidNotPassMeetsItsStepsAgainOnWhatHasLaunchedSince(t *testing.T) {
-	checked := func(failing, carrying bool) func(*fleet.Instance) {
-		return func(i *fleet.Instance) { i.Failing, i.Carrying = failing, carrying }
-	}
 	const retry = time.Hour
 	for name, test := range map[string]struct {
 		fleet.Instance
 		bystanders int
 	}{
-		"from before the first try":           {host("2"), 2},
-		"from that try":                       {host("2", launched(time.Minute), checked(false, true)), 1},
-		"and it fails its checks":             {host("2", launched(time.Minute), checked(true, false)), 1},
-		"and it carries traffic all the same": {host("2", launched(time.Minute), checked(true, true)), 2},
-		"the same, but from this try":         {host("2", launched(retry), checked(true, true)), 1},
+		"from before the first try": {host("2"), 2},
+		"from that try":             {host("2", launched(time.Minute)), 1},
 	} {
 		record := admitted()
 		r := record.Rollout
@@ -111,7 +105,7 @@ func TestAGateWaitsForAnInstanceToLookAt(t *testing.T) {
 	} {
 		now := looking(rolling(), 0, launchingTwo(test.instance))
 		now.rollout.Steps, now.rollout.Progress.Desired = []spec.Step{{Percent: 50, Gates: make([]spec.Gate, test.gates)}}, 1
-		if setBystandersAside(now, launchedBefore(start)); goalServes(now) != test.reached {
+		if setBystandersAside(now, start); goalServes(now) != test.reached {
 			t.Errorf("%s: it is not %t", name, test.reached)
 		}
 	}

@@ -145,9 +145,9 @@ func planRelease(t *tick) {
 		}
 		obey(t)
 		if len(t.Outgoing) == 0 && convergedItself && droppedBefore {
-			setOlderThanTheDropAside(t)
+			setBystandersAside(t, known.of(r.ReleaseDigest).UnprovedSince)
 		} else if len(t.Outgoing) > 0 || convergedItself {
-			setBystandersAside(t, launchedBefore(firstRun(t)))
+			setBystandersAside(t, firstRun(t))
 		}
 		if len(r.Reasons) == 0 {
 			explain(r, []spec.Reason{{Kind: spec.ReasonUnproved}})

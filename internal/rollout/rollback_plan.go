@@ -117,7 +117,7 @@ func (k rollback) plan(t *tick) {
 	}
 	// An owner who protects an instance halfway takes nothing from what the release had found.
 	r.Protects = mayProtect(t) || change.Protects && r.Options.Protection == spec.ProtectionAuto
-	setBystandersAside(t, launchedBefore(change.BeganAt))
+	setBystandersAside(t, change.BeganAt)
 	t.becomeRolling()
 }
 

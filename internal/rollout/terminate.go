@@ -34,8 +34,13 @@ func keptByOwner(t *tick, instance fleet.Instance) bool {
 
 // replaceOverdue gives a bad host's place to another, which Auto Scaling does not do with only EC2 health checks.
 func replaceOverdue(t *tick) {
-	if t.kind().replacesOverdue(t.record) {
-		for _, instance := range t.view().Overdue() {
+	if !t.kind().replacesOverdue(t.record) {
+		return
+	}
+	// A release that has nothing to replace judges the fleet that it found, and no old instance stands in for one that carries traffic.
+	inPlace := t.rollout.Kind == spec.Release && t.rollout.ToReplace == 0
+	for _, instance := range t.view().Overdue() {
+		if !inPlace || !instance.Carrying {
 			terminate(t, instance)
 		}
 	}

@@ -116,7 +116,7 @@ func TestTheRecordsListsAreBounded(t *testing.T) {
 		many = append(many, host("2"))
 	}
 	now := looking(rolling(), 0, launchingTwo(many...))
-	setBystandersAside(now, launchedBefore(start))
+	setBystandersAside(now, start)
 	for n := range maxNotes + 1 {
 		now.note("note %d", n)
 	}

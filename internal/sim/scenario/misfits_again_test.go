@@ -275,3 +275,32 @@ func TestRetriedChangeOfTypesKeepsAFollower(t *testing.T) {
 		}
 	})
 }
+
+func TestRetryThatAttachesATargetGroupKeepsWhatCarriesTrafficOnTheOther(t *testing.T) {
+	build := func(targetGroups int, types ...string) fixture.App {
+		return fixture.Synth(func(s *fixture.Stack) {
+			group := s.Web(steps(step(100, checkGate(s, "smoke", 5*time.Minute))), mixed(newTemplate(s, "Template"), ofTypes(types...)...), ec2Checks)
+			if targetGroups > 1 {
+				s.Balance(group)
+			}
+		})
+	}
+	first, wide, narrow, attached := build(1, "c5.large"), build(1, "m5.large", "c5.large"), build(1, "m5.large"), build(2, "m5.large")
+	tellOnce(t, func(s *story) {
+		s.create(first, 2)
+		s.green(s.deploy(wide, "v1"))
+		s.failChecks()
+		s.rolledBack(s.deploy(narrow, "v1"), spec.CodeGateFailed)
+		s.RunFor(time.Hour)
+		s.begin(attached, "v1")
+		s.until("a second target group", func() bool {
+			all := s.CloudFormation.Stack(fixture.StackName).Resources("AWS::ElasticLoadBalancingV2::TargetGroup")
+			if len(all) < 2 || s.ELB.TargetGroup(all[1].PhysicalID) == nil {
+				return false
+			}
+			s.ELB.TargetGroup(all[1].PhysicalID).OnlyLeader = true
+			return true
+		})
+		s.rolledBack(s.finish(), spec.CodeStalled)
+	})
+}

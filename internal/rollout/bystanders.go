@@ -42,7 +42,7 @@ func awaitBystanders(t *tick, spare int) bool {
 	// Until a new instance has passed the same checks, they may be ones that only a leader passes.
 	mustStay := func(i fleet.Instance) bool { return served == 0 || i.Carrying || keptByOwner(t, i) }
 	if kept := dead.Where(mustStay); kept.Capacity(fleet.Any) > spare {
-		t.becomeStopping(cannotReplace(kept))
+		t.becomeStopping(cannotReplace(kept, "from before the deploy"))
 	} else {
 		// What ails them may not be theirs alone, so no more go at once than new ones serve.
 		dead = dead.Where(func(i fleet.Instance) bool { return !mustStay(i) })
@@ -62,10 +62,10 @@ func replaceDead(t *tick, dead fleet.Instances) {
 	}
 }
 
-func cannotReplace(kept fleet.Instances) *spec.Failure {
+func cannotReplace(kept fleet.Instances, which string) *spec.Failure {
 	return &spec.Failure{
 		Code:     spec.CodeStalled,
-		Cause:    "the group is short of capacity, for " + spec.Count(len(kept), "instance") + " from before the deploy that failed health checks",
+		Cause:    "the group is short of capacity, for " + spec.Count(len(kept), "instance") + " " + which + " that failed health checks",
 		Instance: kept[0].ID,
 		Message:  kept[0].Condition(),
 		Fix: "mend or terminate the instance, or lift any scale-in protection, and deploy again; " +

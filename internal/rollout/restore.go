@@ -27,8 +27,9 @@ func leaveRestoring(t *tick) bool {
 }
 
 func restore(t *tick) bool {
-	replaceOverdue(t)
 	switch {
+	case replaceOverdue(t):
+		return true
 	case len(t.Outgoing) == 0 && t.refresh.busy:
 		t.stopHolding()
 		cancelRefresh(t)

@@ -13,7 +13,9 @@ import (
 // inStep adds what every state of a step does first.
 func inStep(step func(*tick) bool) func(*tick) bool {
 	return func(t *tick) bool {
-		replaceOverdue(t)
+		if replaceOverdue(t) {
+			return true
+		}
 		if !t.rollout.Progress.ReachedAt.IsZero() && t.quota().goal() > 0 && t.Fresh.Capacity(t.serves) == 0 {
 			// A pause, a bake or a check with no new instance tests nothing.
 			t.becomeUnreached()

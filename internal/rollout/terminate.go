@@ -33,17 +33,21 @@ func keptByOwner(t *tick, instance fleet.Instance) bool {
 }
 
 // replaceOverdue gives a bad host's place to another, which Auto Scaling does not do with only EC2 health checks.
-func replaceOverdue(t *tick) {
+// It reports whether it has stopped the rollout instead.
+func replaceOverdue(t *tick) (stopped bool) {
 	if !t.kind().replacesOverdue(t.record) {
-		return
+		return false
 	}
-	// A release that has nothing to replace judges the fleet that it found, and no old instance stands in for one that carries traffic.
-	inPlace := t.rollout.Kind == spec.Release && t.rollout.ToReplace == 0
-	for _, instance := range t.view().Overdue() {
-		if !inPlace || !instance.Carrying {
-			terminate(t, instance)
-		}
+	overdue := t.view().Overdue()
+	// With nothing to replace, a rollout judges the fleet in place, and no old instance stands in for one that carries traffic.
+	if kept := overdue.Where(func(i fleet.Instance) bool { return i.Carrying }); t.rollout.ToReplace == 0 && len(kept) > 0 {
+		t.becomeStopping(cannotReplace(kept, "carrying traffic"))
+		return true
 	}
+	for _, instance := range overdue {
+		terminate(t, instance)
+	}
+	return false
 }
 
 func surplus(t *tick) int {

@@ -62,17 +62,16 @@ func TestACancelThatCannotSeeTheGroupWaitsForAnotherLookOnlyForAWhile(t *testing
 	}
 }
 
-func TestAnOverdueInstanceThatCarriesTrafficStaysIfAReleaseHadNothingToReplace(t *testing.T) {
+func TestAnOverdueInstanceThatCarriesTrafficStopsARolloutWithNothingToReplace(t *testing.T) {
 	for _, test := range []struct {
-		kind            spec.Kind
 		toReplace       int
-		carrying, stays bool
-	}{{spec.Release, 0, true, true}, {spec.Release, 0, false, false}, {spec.Release, 1, true, false}, {spec.Rollback, 0, true, false}} {
+		carrying, stops bool
+	}{{0, true, true}, {0, false, false}, {1, true, false}} {
 		now := looking(rolling(), time.Hour, launchingTwo(host("2", registering, func(i *fleet.Instance) { i.Carrying = test.carrying })))
-		now.rollout.Kind, now.rollout.ToReplace = test.kind, test.toReplace
+		now.rollout.ToReplace = test.toReplace
 		now.rollout.Watch.Booting = map[string]spec.Boot{"i-1": {Seen: 1, InService: 1}}
-		if replaceOverdue(now); (len(now.effects.Terminate) == 0) != test.stays {
-			t.Errorf("%+v: it terminates %s", test, now.effects.Terminate)
+		if replaceOverdue(now) != test.stops || (len(now.effects.Terminate) == 0) != test.stops || (now.rollout.Failure != nil) != test.stops {
+			t.Errorf("%+v: it terminates %s, with the failure %+v", test, now.effects.Terminate, now.rollout.Failure)
 		}
 	}
 }

@@ -301,6 +301,6 @@ func TestRetryThatAttachesATargetGroupKeepsWhatCarriesTrafficOnTheOther(t *testi
 			s.ELB.TargetGroup(all[1].PhysicalID).OnlyLeader = true
 			return true
 		})
-		s.rolledBack(s.finish(), spec.CodeStalled)
+		s.rolledBack(s.finish(), spec.CodeStalled, "1 instance carrying traffic", "IgnoredTargetGroups")
 	})
 }

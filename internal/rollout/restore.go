@@ -27,15 +27,15 @@ func leaveRestoring(t *tick) bool {
 }
 
 func restore(t *tick) bool {
+	replaceOverdue(t)
 	switch {
-	case replaceOverdue(t):
-		return true
 	case len(t.Outgoing) == 0 && t.refresh.busy:
 		t.stopHolding()
 		cancelRefresh(t)
 	case len(t.Outgoing) == 0:
 		serving, required := restoredCapacity(t)
 		t.waitFor("capacity to serve: %d of %d does", serving, required)
+		return waitsInVain(t, required-serving)
 	case t.refresh.busy:
 		narrowIfRefused(t)
 		return supervise(t)

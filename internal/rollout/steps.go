@@ -13,9 +13,7 @@ import (
 // inStep adds what every state of a step does first.
 func inStep(step func(*tick) bool) func(*tick) bool {
 	return func(t *tick) bool {
-		if replaceOverdue(t) {
-			return true
-		}
+		replaceOverdue(t)
 		if !t.rollout.Progress.ReachedAt.IsZero() && t.quota().goal() > 0 && t.Fresh.Capacity(t.serves) == 0 {
 			// A pause, a bake or a check with no new instance tests nothing.
 			t.becomeUnreached()
@@ -286,7 +284,7 @@ func awaitedServe(t *tick) bool {
 		boot, booting := t.rollout.Watch.Booting[i.ID]
 		return booting && t.awaits(boot)
 	})
-	if len(awaited) > 0 {
+	if len(awaited) > 0 && !waitsInVain(t, awaited.Capacity(fleet.Any)) {
 		t.waitFor("%s to serve, such as %s (%s)", spec.Count(len(awaited), "new instance"), awaited[0].ID, awaited[0].Condition())
 	}
 	return len(awaited) == 0
@@ -312,7 +310,7 @@ func awaitAnomalous(t *tick) bool {
 // awaitDown tells whether replacements that had served are down. Nothing more is traded, and no step passes, until they are made good.
 func awaitDown(t *tick) bool {
 	down := t.view().Down()
-	if down > 0 {
+	if down > 0 && !waitsInVain(t, down) {
 		t.waitFor("%s that stopped serving to be made good", spec.Count(down, "replacement"))
 	}
 	return down > 0

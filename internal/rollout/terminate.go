@@ -33,21 +33,29 @@ func keptByOwner(t *tick, instance fleet.Instance) bool {
 }
 
 // replaceOverdue gives a bad host's place to another, which Auto Scaling does not do with only EC2 health checks.
-// It reports whether it has stopped the rollout instead.
-func replaceOverdue(t *tick) (stopped bool) {
-	if !t.kind().replacesOverdue(t.record) {
+func replaceOverdue(t *tick) {
+	if t.kind().replacesOverdue(t.record) {
+		for _, instance := range t.view().Overdue() {
+			if !t.hasNoStandIn(instance) {
+				terminate(t, instance)
+			}
+		}
+	}
+}
+
+// hasNoStandIn finds an instance that carries traffic in a rollout with nothing to replace, which judges the fleet in place.
+func (t *tick) hasNoStandIn(instance fleet.Instance) bool {
+	return instance.Carrying && t.rollout.ToReplace == 0
+}
+
+// waitsInVain is for a wait in which all that is missing is overdue, and cannot be replaced.
+func waitsInVain(t *tick, missing int) bool {
+	kept := t.view().Overdue().Where(t.hasNoStandIn)
+	if missing <= 0 || kept.Capacity(fleet.Any) < missing || !t.kind().replacesOverdue(t.record) {
 		return false
 	}
-	overdue := t.view().Overdue()
-	// With nothing to replace, a rollout judges the fleet in place, and no old instance stands in for one that carries traffic.
-	if kept := overdue.Where(func(i fleet.Instance) bool { return i.Carrying }); t.rollout.ToReplace == 0 && len(kept) > 0 {
-		t.becomeStopping(cannotReplace(kept, "carrying traffic"))
-		return true
-	}
-	for _, instance := range overdue {
-		terminate(t, instance)
-	}
-	return false
+	t.becomeStopping(cannotReplace(kept, "carrying traffic"))
+	return true
 }
 
 func surplus(t *tick) int {

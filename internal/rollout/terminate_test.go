@@ -62,16 +62,18 @@ func TestACancelThatCannotSeeTheGroupWaitsForAnotherLookOnlyForAWhile(t *testing
 	}
 }
 
-func TestAnOverdueInstanceThatCarriesTrafficStopsARolloutWithNothingToReplace(t *testing.T) {
+func TestAnOverdueInstanceThatCarriesTrafficStaysInARolloutWithNothingToReplace(t *testing.T) {
 	for _, test := range []struct {
-		toReplace       int
-		carrying, stops bool
-	}{{0, true, true}, {0, false, false}, {1, true, false}} {
+		toReplace, missing     int
+		carrying, stays, stops bool
+	}{{0, 1, true, true, true}, {0, 2, true, true, false}, {0, 0, true, true, false}, {0, 1, false, false, false}, {1, 1, true, false, false}} {
 		now := looking(rolling(), time.Hour, launchingTwo(host("2", registering, func(i *fleet.Instance) { i.Carrying = test.carrying })))
-		now.rollout.ToReplace = test.toReplace
-		now.rollout.Watch.Booting = map[string]spec.Boot{"i-1": {Seen: 1, InService: 1}}
-		if replaceOverdue(now) != test.stops || (len(now.effects.Terminate) == 0) != test.stops || (now.rollout.Failure != nil) != test.stops {
-			t.Errorf("%+v: it terminates %s, with the failure %+v", test, now.effects.Terminate, now.rollout.Failure)
+		now.rollout.ToReplace, now.rollout.Watch.Booting = test.toReplace, map[string]spec.Boot{"i-1": {Seen: 1, InService: 1}}
+		if replaceOverdue(now); (len(now.effects.Terminate) == 0) != test.stays {
+			t.Errorf("%+v: it terminates %s", test, now.effects.Terminate)
+		}
+		if waitsInVain(now, test.missing) != test.stops || (now.rollout.Failure != nil) != test.stops {
+			t.Errorf("%+v: its failure is %+v", test, now.rollout.Failure)
 		}
 	}
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/asgrefresh/asgrefresh/customresource/gate"
 	"github.com/asgrefresh/asgrefresh/internal/sim/fixture"
+	cfn "github.com/asgrefresh/asgrefresh/internal/sim/localcloud/cloudformation"
 	"github.com/asgrefresh/asgrefresh/internal/sim/localcloud/ec2"
 	"github.com/asgrefresh/asgrefresh/internal/spec"
 )
@@ -302,5 +303,33 @@ func TestRetryThatAttachesATargetGroupKeepsWhatCarriesTrafficOnTheOther(t *testi
 			return true
 		})
 		s.rolledBack(s.finish(), spec.CodeStalled, "1 instance carrying traffic", "IgnoredTargetGroups")
+	})
+}
+
+func TestRollbackOfATypeKeepsAFollowerAndReplacesADeadHost(t *testing.T) {
+	build := func(types ...string) fixture.App {
+		return fixture.Synth(func(s *fixture.Stack) {
+			chosen := steps(step(100, checkGate(s, "smoke", 5*time.Minute)))
+			chosen.FailureBudget = new(3.0)
+			s.Balance(s.Web(chosen, mixed(newTemplate(s, "Template"), ofTypes(types...)...), ec2Checks))
+		})
+	}
+	first, wide, narrow := build("c5.large"), build("m5.large", "c5.large"), build("m5.large")
+	tellOnce(t, func(s *story) {
+		s.create(first, 4)
+		s.green(s.deploy(wide, "v1"))
+		s.failChecks()
+		s.begin(narrow, "v1")
+		s.until("the failure", func() bool { return s.CloudFormation.Stack(fixture.StackName).Status == cfn.UpdateRollbackInProgress })
+		second := s.ELB.TargetGroup(s.CloudFormation.Stack(fixture.StackName).Resources("AWS::ElasticLoadBalancingV2::TargetGroup")[1].PhysicalID)
+		follower, dead := s.group().Instances()[2], s.group().Instances()[3]
+		second.OnlyLeader = true
+		follower.Break()
+		follower.Mend()
+		dead.Break()
+		s.After(3*time.Minute, func() { second.OnlyLeader = false })
+		if s.finish(); follower.Leaving() || !dead.Leaving() {
+			s.Errorf("the follower is gone: %t, and the dead host: %t", follower.Leaving(), dead.Leaving())
+		}
 	})
 }

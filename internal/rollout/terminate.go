@@ -48,9 +48,9 @@ func (t *tick) hasNoStandIn(instance fleet.Instance) bool {
 	return instance.Carrying && t.rollout.ToReplace == 0
 }
 
-// waitsInVain is for a wait in which all that is missing is overdue, and cannot be replaced.
-func waitsInVain(t *tick, missing int) bool {
-	kept := t.view().Overdue().Where(t.hasNoStandIn)
+// waitsInVain stops a rollout whose group lacks nothing but overdue instances that cannot be replaced.
+func waitsInVain(t *tick) bool {
+	kept, missing := t.view().Overdue().Where(t.hasNoStandIn), t.group.Desired-t.group.Instances.Capacity(fleet.Instance.Serving)
 	if missing <= 0 || kept.Capacity(fleet.Any) < missing || !t.kind().replacesOverdue(t.record) {
 		return false
 	}

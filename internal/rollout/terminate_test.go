@@ -72,7 +72,7 @@ func TestAnOverdueInstanceThatCarriesTrafficStaysInARolloutWithNothingToReplace(
 		if replaceOverdue(now); (len(now.effects.Terminate) == 0) != test.stays {
 			t.Errorf("%+v: it terminates %s", test, now.effects.Terminate)
 		}
-		if waitsInVain(now, test.missing) != test.stops || (now.rollout.Failure != nil) != test.stops {
+		if now.group.Desired = test.missing; waitsInVain(now) != test.stops || (now.rollout.Failure != nil) != test.stops {
 			t.Errorf("%+v: its failure is %+v", test, now.rollout.Failure)
 		}
 	}

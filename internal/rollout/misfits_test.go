@@ -93,6 +93,16 @@ func TestADropThatDidNotPassMeetsItsStepsAgainOnWhatHasLaunchedSince(t *testing.
 	}
 }
 
+func TestAFleetThatConvergedItselfKeepsItsOlderInstancesAsBystanders(t *testing.T) {
+	record := admitted()
+	record.Rollout.Operation, record.Change.Open = start, true
+	now := looking(record, time.Hour, launchingTwo(host("2"), host("2", launched(time.Minute))))
+	now.ledger().pass(now.Standard.ReleaseDigest(nil), start)
+	if planRelease(now); !slices.Equal(record.Rollout.Watch.Bystanders, []string{"i-1"}) {
+		t.Errorf("the bystanders are %q", record.Rollout.Watch.Bystanders)
+	}
+}
+
 func TestAGateWaitsForAnInstanceToLookAt(t *testing.T) {
 	for name, test := range map[string]struct {
 		instance fleet.Instance

@@ -67,12 +67,12 @@ func TestAnOverdueInstanceThatCarriesTrafficStaysInARolloutWithNothingToReplace(
 		toReplace, missing     int
 		carrying, stays, stops bool
 	}{{0, 1, true, true, true}, {0, 2, true, true, false}, {0, 0, true, true, false}, {0, 1, false, false, false}, {1, 1, true, false, false}} {
-		now := looking(rolling(), time.Hour, launchingTwo(host("2", registering, func(i *fleet.Instance) { i.Carrying = test.carrying })))
+		now := looking(rolling(), time.Hour, launchingTwo(host("2", registering, func(i *fleet.Instance) { i.Carrying = test.carrying }), host("2")))
 		now.rollout.ToReplace, now.rollout.Watch.Booting = test.toReplace, map[string]spec.Boot{"i-1": {Seen: 1, InService: 1}}
 		if replaceOverdue(now); (len(now.effects.Terminate) == 0) != test.stays {
 			t.Errorf("%+v: it terminates %s", test, now.effects.Terminate)
 		}
-		if now.group.Desired = test.missing; waitsInVain(now) != test.stops || (now.rollout.Failure != nil) != test.stops {
+		if now.group.Desired = 1 + test.missing; waitsInVain(now) != test.stops || (now.rollout.Failure != nil) != test.stops {
 			t.Errorf("%+v: its failure is %+v", test, now.rollout.Failure)
 		}
 	}

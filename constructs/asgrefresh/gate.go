@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/aws/aws-cdk-go/awscdk/v2"
-	"github.com/aws/aws-cdk-go/awscdk/v2/awsiam"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awslambda"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awssns"
 
@@ -153,10 +152,11 @@ func (r *rollout) addGate(stepIndex int, gate Gate) {
 }
 
 // allowForGate keeps gates out of the shared policy, where one that waits for another group's rollout would make a cycle.
-func (r *rollout) allowForGate(statement awsiam.PolicyStatement) {
-	if r.gatePolicy == nil {
-		r.gatePolicy = attachPolicy(r, "GatePolicy", r.shared.role)
-		treeOf(r.legs[0]).AddDependency(r.gatePolicy)
+func (r *rollout) allowForGate(allowed statement) {
+	if r.gatePolicy != nil {
+		r.gatePolicy.AddStatements(allowed.forCDK())
+		return
 	}
-	r.gatePolicy.AddStatements(statement)
+	r.gatePolicy = attachPolicy(r, "GatePolicy", r.shared.role, allowed)
+	treeOf(r.legs[0]).AddDependency(r.gatePolicy)
 }

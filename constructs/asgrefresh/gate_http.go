@@ -90,11 +90,11 @@ func (g *httpGate) createFunction(r *rollout) awslambda.CfnFunction {
 
 	logs := r.shared.newLogGroup(scope)
 	role := r.shared.newRole(scope, "Role", "lambda.amazonaws.com")
-	policy := attachPolicy(scope, "Policy", role, r.shared.allowLogging(logs)...)
-	policy.AddStatements(allow(jsii.String("*"),
+	policy := attachPolicy(scope, "Policy", role, append(r.shared.allowLogging(logs), allow(jsii.String("*"),
 		"ec2:CreateNetworkInterface", "ec2:DeleteNetworkInterface", "ec2:DescribeNetworkInterfaces", "ec2:DescribeSubnets",
-		"ec2:AssignPrivateIpAddresses", "ec2:UnassignPrivateIpAddresses"))
-	suppressNag(policy, nagWildcard, "Lambda needs these actions on all resources to attach a function to a VPC. Log streams are named at run time.")
+		"ec2:AssignPrivateIpAddresses", "ec2:UnassignPrivateIpAddresses"))...)
+	setSuppressions(resourceOf(policy), suppression{nagWildcard,
+		"Lambda needs these actions on all resources to attach a function to a VPC. Log streams are named at run time."})
 
 	function := r.shared.newFunction(scope, "HTTP gate of an instance refresh", role, logs, spec.CheckTimeLimit)
 	function.SetEnvironment(&awslambda.CfnFunction_EnvironmentProperty{

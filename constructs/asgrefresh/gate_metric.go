@@ -108,7 +108,7 @@ func (g metricGate) bind(r *rollout, field string) spec.Gate {
 	if !r.readsMetrics {
 		r.readsMetrics = true
 		r.allowForGate(allow(jsii.String("*"), "cloudwatch:GetMetricData"))
-		suppressNag(r.gatePolicy, nagWildcard, "GetMetricData cannot be limited to resources.")
+		addSuppression(resourceOf(r.gatePolicy), suppression{nagWildcard, "GetMetricData cannot be limited to resources."})
 	}
 	return spec.Gate{Function: spec.MetricGateFunction, Metric: settings}
 }

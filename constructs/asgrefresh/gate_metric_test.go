@@ -9,6 +9,7 @@ import (
 	"github.com/aws/aws-cdk-go/awscdk/v2"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awsautoscaling"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awscloudwatch"
+	"github.com/cdklabs/cdk-nag-go/cdknag/v2"
 
 	"github.com/asgrefresh/asgrefresh/constructs/asgrefresh"
 )
@@ -126,4 +127,15 @@ func TestMetricGateWarnings(t *testing.T) {
 			t.Errorf("%s: got %v, want %v", name, got, test.want)
 		}
 	}
+}
+
+func TestAMetricGateKeepsTheUsersSuppressionsWhole(t *testing.T) {
+	s := newSite(t, nil)
+	rollout := s.web(options{}).Rollout()
+	rollout.AddGate(num(1), s.check("smoke"))
+	cdknag.NagSuppressions_AddResourceSuppressions(rollout.Node().FindChild(str("GatePolicy")), &[]*cdknag.NagPackSuppression{
+		{Id: str("AwsSolutions-IAM5"), Reason: str("Only this action was reviewed."), AppliesTo: &[]any{"Action::s3:Get*"}},
+	}, nil)
+	rollout.AddGate(num(1), asgrefresh.NewMetricGate(str("cpu"), nil))
+	wantText(t, asJSON(synth(t, s.Stack).get("WebRolloutGatePolicy").Metadata), "Action::s3:Get*", "GetMetricData cannot be limited")
 }

@@ -57,7 +57,7 @@ func (r *rollout) grantItems(method string, grantee awsiam.IGrantable, actions [
 		r.refuse("the grantee of "+method, "nil", "give a role, user or group")
 	}
 	if key := r.shared.options.EncryptionKey; key != nil {
-		grantee.GrantPrincipal().AddToPrincipalPolicy(allowTableKey(key))
+		grantee.GrantPrincipal().AddToPrincipalPolicy(allowTableKey(key).forCDK())
 	}
 	return awsiam.Grant_AddToPrincipal(&awsiam.GrantOnPrincipalOptions{
 		Grantee:      grantee,

@@ -54,7 +54,7 @@ func NewRefreshingAutoScalingGroup(scope constructs.Construct, id *string, props
 	// The stock group demands a rolling update for this, so that no instance outlives its profile. The rollout sees to that.
 	stock.MigrateToLaunchTemplate = nil
 
-	code := startBuildEarly(awscdk.Stack_Of(scope))
+	code := startBuildEarly(stackOf(scope))
 	group := &refreshingGroup{}
 	if *awscdk.FeatureFlags_Of(scope).IsEnabled(jsii.String(launchTemplateFlag)) {
 		awsautoscaling.NewAutoScalingGroup_Override(group, scope, id, &stock)

@@ -155,6 +155,7 @@ func cfnGroup(group constructs.IConstruct) awsautoscaling.CfnAutoScalingGroup {
 }
 
 type resource struct {
+	Metadata                        map[string]any
 	Type, Condition, DeletionPolicy string
 	DependsOn                       []string
 	Properties, UpdatePolicy        map[string]any

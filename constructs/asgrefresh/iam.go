@@ -17,9 +17,9 @@ const (
 )
 
 // handlerStatements name no group, so that the policy neither grows with the groups nor waits for them.
-func (s *shared) handlerStatements() []awsiam.PolicyStatement {
+func (s *shared) handlerStatements() []statement {
 	stackID, table := awscdk.Aws_STACK_ID(), s.table.AttrArn()
-	statements := []awsiam.PolicyStatement{
+	statements := []statement{
 		allow(jsii.String("*"),
 			"autoscaling:DescribeAutoScalingGroups", "autoscaling:DescribeInstanceRefreshes", "autoscaling:DescribeLifecycleHooks",
 			"autoscaling:DescribeScalingActivities", "autoscaling:DescribeWarmPool", "cloudwatch:DescribeAlarms",
@@ -41,8 +41,8 @@ func (s *shared) handlerStatements() []awsiam.PolicyStatement {
 }
 
 // allowLogging leaves out CreateLogGroup, with which a last log line would bring back the group of a destroyed stack.
-func (s *shared) allowLogging(logs awslogs.LogGroup) []awsiam.PolicyStatement {
-	statements := []awsiam.PolicyStatement{allow(logs.LogGroupArn(), "logs:CreateLogStream", "logs:PutLogEvents")}
+func (s *shared) allowLogging(logs awslogs.LogGroup) []statement {
+	statements := []statement{allow(logs.LogGroupArn(), "logs:CreateLogStream", "logs:PutLogEvents")}
 	if key := s.options.EncryptionKey; key != nil {
 		statements = append(statements, when("StringEquals", "kms:ViaService", logsService(), allow(key.KeyArn(), logKeyActions...)))
 	}
@@ -54,15 +54,15 @@ var logKeyActions = []string{"kms:Decrypt", "kms:DescribeKey", "kms:Encrypt", "k
 
 func logsService() *string { return jsii.String("logs." + *awscdk.Aws_REGION() + ".amazonaws.com") }
 
-func allowTableKey(key awskms.IKey) awsiam.PolicyStatement {
+func allowTableKey(key awskms.IKey) statement {
 	return when("StringLike", "kms:ViaService", "dynamodb.*", allow(key.KeyArn(), "kms:Decrypt"))
 }
 
 // allowLogsToUseKey cannot name the log groups, since they wait for the key.
 func allowLogsToUseKey(stack awscdk.Stack) awsiam.PolicyStatement {
-	statement := allow(jsii.String("*"), logKeyActions...)
-	statement.AddServicePrincipal(logsService(), nil)
-	return when("ArnLike", "kms:EncryptionContext:aws:logs:arn", arn(stack, "logs", "log-group:*"), statement)
+	use := when("ArnLike", "kms:EncryptionContext:aws:logs:arn", arn(stack, "logs", "log-group:*"), allow(jsii.String("*"), logKeyActions...)).forCDK()
+	use.AddServicePrincipal(logsService(), nil)
+	return use
 }
 
 func anyGroupARN(stack awscdk.Stack) *string {
@@ -73,44 +73,35 @@ func arn(stack awscdk.Stack, service, resource string) *string {
 	return stack.FormatArn(&awscdk.ArnComponents{Service: &service, Resource: &resource})
 }
 
-func allow(resource *string, actions ...string) awsiam.PolicyStatement {
-	return awsiam.NewPolicyStatement(&awsiam.PolicyStatementProps{Actions: jsii.Strings(actions...), Resources: &[]*string{resource}})
+// statement allows something. It is plain data, so that a whole policy takes one call into Node.
+type statement struct {
+	Action    []string
+	Resource  []*string
+	Condition map[string]map[string]any `json:",omitempty"`
 }
 
-func when(operator, key string, value any, statement awsiam.PolicyStatement) awsiam.PolicyStatement {
-	statement.AddCondition(&operator, map[string]any{key: value})
-	return statement
+func allow(resource *string, actions ...string) statement {
+	return statement{Action: actions, Resource: []*string{resource}}
+}
+
+// when gives a statement its one condition.
+func when(operator, key string, value any, allowed statement) statement {
+	allowed.Condition = map[string]map[string]any{operator: {key: value}}
+	return allowed
+}
+
+func (s statement) forCDK() awsiam.PolicyStatement {
+	return awsiam.PolicyStatement_FromJson(convert[any](s))
 }
 
 // attachPolicy puts the stack's name in the policy's, since stacks that share a role would otherwise overwrite each other's.
-func attachPolicy(scope constructs.Construct, id string, role awsiam.IRole, statements ...awsiam.PolicyStatement) awsiam.Policy {
-	name := awscdk.Names_UniqueResourceName(scope, &awscdk.UniqueResourceNameOptions{MaxLength: jsii.Number(100)})
-	policy := awsiam.NewPolicy(scope, &id, &awsiam.PolicyProps{PolicyName: jsii.String(*name + id), Statements: &statements})
+func attachPolicy(scope constructs.Construct, id string, role awsiam.IRole, statements ...statement) awsiam.Policy {
+	document := awsiam.PolicyDocument_FromJson(map[string]any{"Statement": convert[[]any](statements)})
+	policy := awsiam.NewPolicy(scope, &id, &awsiam.PolicyProps{PolicyName: jsii.String(uniqueNameOf(scope) + id), Document: document})
 	role.AttachInlinePolicy(policy)
 	return policy
 }
 
-// resourceOf returns a construct's main resource, or the construct itself if it is one.
-func resourceOf(construct constructs.IConstruct) awscdk.CfnResource {
-	if resource, ok := construct.(awscdk.CfnResource); ok {
-		return resource
-	}
-	return treeOf(construct).DefaultChild().(awscdk.CfnResource)
-}
-
-const nagWildcard = "AwsSolutions-IAM5"
-
-// suppressNag writes the metadata that cdk-nag reads, so that users need not depend on it.
-func suppressNag(construct constructs.IConstruct, rule, reason string) {
-	type suppression struct {
-		ID     string `json:"id"`
-		Reason string `json:"reason"`
-	}
-	type metadata struct {
-		Rules []suppression `json:"rules_to_suppress"`
-	}
-	resource, key := resourceOf(construct), jsii.String("cdk_nag")
-	nag := convert[metadata](resource.GetMetadata(key))
-	nag.Rules = append(nag.Rules, suppression{rule, reason})
-	resource.AddMetadata(key, convert[map[string]any](nag))
+func resourceOf(policy awsiam.Policy) awscdk.CfnResource {
+	return treeOf(policy).DefaultChild().(awscdk.CfnResource)
 }

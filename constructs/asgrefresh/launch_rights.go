@@ -20,8 +20,8 @@ func (r *rollout) addLaunchPolicy() {
 		when("StringEquals", "ec2:CreateAction", "RunInstances", allow(jsii.String("*"), "ec2:CreateTags")),
 		allow(jsii.String("*"), "ec2:DescribeLaunchTemplates"))
 	treeOf(r.legs[0]).AddDependency(r.launchPolicy)
-	suppressNag(r.launchPolicy, nagWildcard,
-		"A launch is limited to the group's launch templates by a condition, and tagging to such a launch. The Describe action takes no resource.")
+	setSuppressions(resourceOf(r.launchPolicy), suppression{nagWildcard,
+		"A launch is limited to the group's launch templates by a condition, and tagging to such a launch. The Describe action takes no resource."})
 }
 
 // grantLaunchRights allows what a dry run of RunInstances needs, for every version of the group's templates.
@@ -43,16 +43,15 @@ func (r *rollout) grantLaunchRights(g *graph, images []image) {
 		}
 	}
 	// ec2:IsLaunchTemplateResource is left out, since the group supplies the subnet, and an override may supply the image.
-	r.launchPolicy.AddStatements(when("ArnEquals", "ec2:LaunchTemplate", templates, allow(jsii.String("*"), "ec2:RunInstances")))
+	r.launchPolicy.AddStatements(when("ArnEquals", "ec2:LaunchTemplate", templates, allow(jsii.String("*"), "ec2:RunInstances")).forCDK())
 	if len(roles) > 0 {
-		pass := allow(roles[0], "iam:PassRole")
-		pass.AddResources(roles[1:]...)
+		pass := statement{Action: []string{"iam:PassRole"}, Resource: roles}
 		// The service's name ends differently in China.
-		r.launchPolicy.AddStatements(when("StringLike", "iam:PassedToService", "ec2.*", pass))
+		r.launchPolicy.AddStatements(when("StringLike", "iam:PassedToService", "ec2.*", pass).forCDK())
 	}
 	for _, image := range images {
 		if image.resolvedAtLaunch() {
-			r.launchPolicy.AddStatements(allow(r.parameterARN(strings.TrimPrefix(image.id, "resolve:ssm:")), "ssm:GetParameters"))
+			r.launchPolicy.AddStatements(allow(r.parameterARN(strings.TrimPrefix(image.id, "resolve:ssm:")), "ssm:GetParameters").forCDK())
 		}
 	}
 }

@@ -5,11 +5,12 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/aws/aws-cdk-go/awscdk/v2"
 	"github.com/aws/constructs-go/constructs/v10"
 )
 
-// These spare calls into Node. A construct's node and path never change, and jsii keeps every construct alive anyway.
-var trees, paths sync.Map
+// These spare calls into Node. What they hold of a construct never changes, and jsii keeps every construct alive anyway.
+var trees, paths, stacks, uniqueNames sync.Map
 
 func remembered[T any](cache *sync.Map, construct constructs.IConstruct, ask func() T) T {
 	if !reflect.ValueOf(construct).Comparable() {
@@ -30,6 +31,17 @@ func treeOf(construct constructs.IConstruct) constructs.Node {
 
 func pathOf(construct constructs.IConstruct) string {
 	return remembered(&paths, construct, func() string { return *treeOf(construct).Path() })
+}
+
+func stackOf(construct constructs.IConstruct) awscdk.Stack {
+	return remembered(&stacks, construct, func() awscdk.Stack { return awscdk.Stack_Of(construct) })
+}
+
+// uniqueNameOf begins with the stack's name, and leaves room for an id in the name of a policy.
+func uniqueNameOf(construct constructs.IConstruct) string {
+	return remembered(&uniqueNames, construct, func() string {
+		return *awscdk.Names_UniqueResourceName(construct, &awscdk.UniqueResourceNameOptions{MaxLength: new(100.0)})
+	})
 }
 
 func childPath(scope constructs.IConstruct, id *string) string {

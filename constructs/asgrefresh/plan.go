@@ -39,7 +39,7 @@ func newPlan(errorPath string, given RefreshOptions) *plan {
 		Freeze:                 spec.Flag(valueOr(given.Freeze, false)),
 	}
 	p.options.Release, p.options.FastReturn = valueOr(given.Release, ""), spec.Flag(valueOr(given.FastReturn, false))
-	if name := p.options.Release; !isToken(name) && name != spec.Plain(name, spec.MaxLabel) {
+	if name := p.options.Release; name != spec.Plain(name, spec.MaxLabel) && !isToken(name) {
 		refuse(errorPath, "Refresh.Release", fmt.Sprintf("%q", name), fmt.Sprintf("use one line of up to %d characters, with no spaces around it", spec.MaxLabel))
 	}
 	p.options.InstancesRetireThemselves = spec.Flag(valueOr(given.InstancesRetireThemselves, false))

@@ -85,12 +85,13 @@ func (r *rollout) readinessScript() string {
 // allowReadinessReport picks the group by its tags: the first instances need the right before the group has a name.
 func (r *rollout) allowReadinessReport(role awsiam.IRole) {
 	complete := allow(anyGroupARN(r.stack), "autoscaling:CompleteLifecycleAction")
-	complete.AddCondition(jsii.String("StringEquals"), map[string]any{
+	complete.Condition = map[string]map[string]any{"StringEquals": {
 		"autoscaling:" + stackIDTag:   awscdk.Aws_STACK_ID(),
 		"autoscaling:" + logicalIDTag: r.cfnGroup.LogicalId(),
-	})
+	}}
 	policy := attachPolicy(r.group.(constructs.Construct), "ReadinessPolicy", role, complete, allow(jsii.String("*"), "autoscaling:DescribeAutoScalingInstances"))
-	suppressNag(policy, nagWildcard, "DescribeAutoScalingInstances takes no resource. Completing the hook is limited to this group by its tags.")
+	setSuppressions(resourceOf(policy), suppression{nagWildcard,
+		"DescribeAutoScalingInstances takes no resource. Completing the hook is limited to this group by its tags."})
 	treeOf(r.cfnGroup).AddDependency(policy)
 }
 

@@ -132,7 +132,7 @@ func newRollout(scope constructs.Construct, id *string, props rolloutProps) *rol
 	r := &rollout{
 		rolloutProps:       props,
 		groupPath:          strings.TrimSuffix(pathOf(props.group), "/Default"),
-		stack:              awscdk.Stack_Of(scope),
+		stack:              stackOf(scope),
 		plan:               newPlan(props.errorPath, options),
 		triggers:           map[string]string{},
 		triggerOnGroupTags: valueOr(options.TriggerOnGroupTags, false),

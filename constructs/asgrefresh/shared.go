@@ -40,7 +40,7 @@ type HandlerOptions struct {
 // ConfigureHandler sets the options for the stack that scope is in; a nested stack has its own.
 // Call it once, before that stack's first group or rollout, or it panics.
 func ConfigureHandler(scope constructs.Construct, options *HandlerOptions) {
-	stack := awscdk.Stack_Of(scope)
+	stack := stackOf(scope)
 	if options == nil {
 		refuse(pathOf(stack), "HandlerOptions", "nil", "give options, or leave out ConfigureHandler")
 	}
@@ -124,8 +124,8 @@ func (s *shared) createResources() {
 	}
 	policy := attachPolicy(s, "Policy", s.role, s.handlerStatements()...)
 	mainPolicy := resourceOf(policy)
-	suppressNag(mainPolicy, nagWildcard,
-		"The Describe actions take no resource. Changes are limited to this stack's groups by their stack-id tag. Log streams are named at run time.")
+	setSuppressions(mainPolicy, suppression{nagWildcard,
+		"The Describe actions take no resource. Changes are limited to this stack's groups by their stack-id tag. Log streams are named at run time."})
 	s.function = s.newFunction(s, "Replaces the instances of this stack's Auto Scaling groups", s.role, s.logs, spec.TickTimeLimit)
 	s.functionARN = s.function.AttrArn()
 	treeOf(s.function).AddDependency(policy)
@@ -155,7 +155,7 @@ func (s *shared) newTable() awsdynamodb.CfnTable {
 	}
 	table := awsdynamodb.NewCfnTable(s, jsii.String("Table"), props)
 	table.ApplyRemovalPolicy(awscdk.RemovalPolicy_DESTROY, nil)
-	suppressNag(table, "AwsSolutions-DDB3", "The table tracks live rollouts. An earlier state of it would not match the fleet, so it is never restored.")
+	setSuppressions(table, suppression{"AwsSolutions-DDB3", "The table tracks live rollouts. An earlier state of it would not match the fleet, so it is never restored."})
 	return table
 }
 
@@ -168,8 +168,9 @@ func (s *shared) newStateMachine() awsstepfunctions.CfnStateMachine {
 		DefinitionSubstitutions: map[string]*string{"Function": s.functionARN},
 	})
 	treeOf(machine).AddDependency(policy)
-	suppressNag(machine, "AwsSolutions-SF1", "Execution data holds CloudFormation's signed answer URL. The function logs every step without it.")
-	suppressNag(machine, "AwsSolutions-SF2", "The loop calls one function, so a trace would add nothing to its log.")
+	setSuppressions(machine,
+		suppression{"AwsSolutions-SF1", "Execution data holds CloudFormation's signed answer URL. The function logs every step without it."},
+		suppression{"AwsSolutions-SF2", "The loop calls one function, so a trace would add nothing to its log."})
 	return machine
 }
 

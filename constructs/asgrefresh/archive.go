@@ -17,18 +17,20 @@ import (
 // builtHandler is the handler as Lambda takes it.
 type builtHandler struct{ zip, hash string }
 
-// zipHandler packs an executable into dir. Given a directory, the CDK CLI would zip it with the modes of the
+// zipHandler packs an executable into an asset of outdir. Given a directory, the CDK CLI would zip it with the modes of the
 // deploying machine, and neither Windows nor a CI artifact keeps the bit that lets Lambda start the file.
 //
 // The hash is the executable's, so it does not depend on the compressor. The zip's comment repeats it,
 // which spares the next synth the compression.
-func zipHandler(dir string, executable io.ReaderAt) (builtHandler, error) {
+func zipHandler(outdir string, executable io.ReaderAt) (builtHandler, error) {
 	content := func() io.Reader { return io.NewSectionReader(executable, 0, math.MaxInt64) }
 	sum := sha256.New()
 	if _, err := io.Copy(sum, content()); err != nil {
 		return builtHandler{}, fmt.Errorf("reading the built handler: %w", err)
 	}
-	built := builtHandler{filepath.Join(dir, handlerFile+".zip"), hex.EncodeToString(sum.Sum(nil))}
+	// CDK hashes a custom asset hash again, and users' snapshots hold the result for the stub.
+	hash := fmt.Sprintf("%x", sha256.Sum256(hex.AppendEncode(nil, sum.Sum(nil))))
+	built := builtHandler{filepath.Join(outdir, "asset."+hash+".zip"), hash}
 	if built.upToDate() {
 		return built, nil
 	}
@@ -41,7 +43,7 @@ func zipHandler(dir string, executable io.ReaderAt) (builtHandler, error) {
 	if err == nil {
 		_, err = io.Copy(entry, content())
 	}
-	if err = errors.Join(err, archive.SetComment(built.hash), archive.Close(), os.MkdirAll(dir, 0o755)); err == nil {
+	if err = errors.Join(err, archive.SetComment(built.hash), archive.Close(), os.MkdirAll(outdir, 0o755)); err == nil {
 		err = os.WriteFile(built.zip, packed.Bytes(), 0o644)
 	}
 	if err != nil {

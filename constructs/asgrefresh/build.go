@@ -18,6 +18,7 @@ import (
 const (
 	// handlerFile is the name that Lambda's OS-only runtime starts.
 	handlerFile = "bootstrap"
+	buildDir    = ".asgrefresh-handler"
 	slowBuild   = 5 * time.Second
 )
 
@@ -26,15 +27,15 @@ func handlerPackage() string {
 	return path.Join(reflect.TypeFor[builtHandler]().PkgPath(), "../../customresource/bootstrap")
 }
 
-// buildHandler compiles and zips the handler in dir, from the module of the working directory. The binary
+// buildHandler compiles the handler into an asset of outdir, from the module of the working directory. The binary
 // keeps its build id, which is reproducible, so the next synth finds it up to date and links nothing.
-func buildHandler(dir string, notices io.Writer, noticeAfter time.Duration) (builtHandler, error) {
+func buildHandler(outdir string, notices io.Writer, noticeAfter time.Duration) (builtHandler, error) {
 	notice := time.AfterFunc(noticeAfter, func() {
 		fmt.Fprintln(notices, "asgrefresh: compiling the rollout handler for linux/arm64. This takes a minute or two the first time; Go caches the result.")
 	})
 	defer notice.Stop()
 
-	binary := filepath.Join(dir, handlerFile)
+	binary := filepath.Join(outdir, buildDir, handlerFile)
 	// Finding it up to date is all in one process, which leaves the app a core. Compilers still run on every core.
 	cores := runtime.GOMAXPROCS(0)
 	command := exec.Command("go", "build", "-p="+strconv.Itoa(cores), "-buildvcs=false", "-pgo=off", "-ldflags=-s -w", "-tags=lambda.norpc", "-o", binary, handlerPackage())
@@ -54,7 +55,7 @@ func buildHandler(dir string, notices io.Writer, noticeAfter time.Duration) (bui
 		return builtHandler{}, fmt.Errorf("reading the built handler: %w", err)
 	}
 	defer executable.Close()
-	return zipHandler(dir, executable)
+	return zipHandler(outdir, executable)
 }
 
 // buildFlags keeps only the user's flags that say where modules come from.

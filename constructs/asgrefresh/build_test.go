@@ -132,10 +132,10 @@ func TestBuildIsReproducibleWhateverTheEnvironment(t *testing.T) {
 		t.Error("two builds differ")
 	}
 
-	before, err := os.Stat(filepath.Join(dir, handlerFile))
+	before, err := os.Stat(filepath.Join(dir, buildDir, handlerFile))
 	check(t, err)
 	again := build(t, dir)
-	after, err := os.Stat(filepath.Join(dir, handlerFile))
+	after, err := os.Stat(filepath.Join(dir, buildDir, handlerFile))
 	check(t, err)
 	if again.hash != first.hash || !os.SameFile(before, after) {
 		t.Error("an up-to-date handler was linked again")

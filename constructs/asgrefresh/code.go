@@ -3,7 +3,6 @@ package asgrefresh
 import (
 	"fmt"
 	"os"
-	"path/filepath"
 	"strings"
 	"sync"
 
@@ -17,7 +16,7 @@ import (
 
 // handlerCode is a stack's copy of the handler: prebuilt, or on its way.
 type handlerCode struct {
-	code awslambda.Code
+	prebuilt awslambda.Code
 	// await blocks until the zip is ready.
 	await func() (builtHandler, error)
 }
@@ -27,54 +26,44 @@ var builds sync.Map
 
 func startHandlerCode(stack awscdk.Stack, prebuilt awslambda.Code) *handlerCode {
 	if prebuilt != nil {
-		return &handlerCode{code: prebuilt}
+		return &handlerCode{prebuilt: prebuilt}
 	}
-	outdir := *treeOf(stack).Root().(awscdk.Stage).Outdir()
+	outdir := outdirOf(stack)
 	stubbed := fmt.Sprint(treeOf(stack).TryGetContext(jsii.String(spec.StubHandlerKey))) == "true"
 	// The CLI turns bundling off where it deploys nothing, as in `cdk ls` and `cdk destroy`.
 	if stubbed || !*stack.BundlingRequired() {
 		return &handlerCode{await: func() (builtHandler, error) {
-			return zipHandler(filepath.Join(outdir, ".asgrefresh-stub"), strings.NewReader(stub))
+			return zipHandler(outdir, strings.NewReader(stub))
 		}}
 	}
 	build, started := builds.LoadOrStore(outdir, sync.OnceValues(func() (builtHandler, error) {
-		return buildHandler(filepath.Join(outdir, ".asgrefresh-handler"), os.Stderr, slowBuild)
+		return buildHandler(outdir, os.Stderr, slowBuild)
 	}))
 	await := build.(func() (builtHandler, error))
 	if !started {
-		go func() { _, _ = await() }() // bind gets the same result
+		go func() { _, _ = await() }() // bindCode gets the same result
 	}
 	return &handlerCode{await: await}
 }
 
 const stub = "#!/bin/sh\necho 'The handler was not built for this synth.' >&2\nexit 1\n"
 
-// bind waits for the build and points the functions at it.
-func (h *handlerCode) bind(scope constructs.Construct, functions []awslambda.CfnFunction) error {
-	if h.code != nil {
-		return bindPrebuilt(scope, h.code, functions)
+// bindCode waits for the build and points the functions at it.
+func (s *shared) bindCode() error {
+	if s.code.prebuilt != nil {
+		return bindPrebuilt(s, s.code.prebuilt, s.functions)
 	}
-	built, err := h.await()
+	built, err := s.code.await()
 	if err != nil {
-		return fmt.Errorf("%s: %w", pathOf(scope), err)
+		return fmt.Errorf("%s: %w", pathOf(s), err)
 	}
-	zip, err := filepath.Abs(built.zip)
-	if err != nil {
-		return err
-	}
-	// Code_FromAsset would also import the bucket, which loads CDK's region data and adds 2% to a synth.
-	stack := awscdk.Stack_Of(scope)
-	staged := awscdk.NewAssetStaging(scope, jsii.String("Code"), &awscdk.AssetStagingProps{SourcePath: &zip, AssetHash: &built.hash})
-	path := staged.RelativeStagedPath(stack)
-	location := stack.Synthesizer().AddFileAsset(&awscdk.FileAssetSource{
-		FileName: path, SourceHash: staged.AssetHash(), Packaging: awscdk.FileAssetPackaging_FILE,
-		DeployTime: jsii.Bool(true), DisplayName: jsii.String(sharedID + "/Code"),
-	})
-	described := fmt.Sprint(treeOf(scope).TryGetContext(jsii.String("aws:cdk:enable-asset-metadata"))) == "true"
-	for _, function := range functions {
-		function.SetCode(&awslambda.CfnFunction_CodeProperty{S3Bucket: location.BucketName, S3Key: location.ObjectKey})
+	// Code_FromAsset would import the bucket, which loads CDK's region data, and copy the zip. Together they add 3% to a synth.
+	location := addAsset(s.stack, built.zip, built.hash, sharedID+"/Code")
+	described := fmt.Sprint(treeOf(s).TryGetContext(jsii.String("aws:cdk:enable-asset-metadata"))) == "true"
+	for _, function := range s.functions {
+		function.SetCode(&awslambda.CfnFunction_CodeProperty{S3Bucket: &location.BucketName, S3Key: &location.ObjectKey})
 		if described {
-			function.AddMetadata(jsii.String("aws:asset:path"), path)
+			function.AddMetadata(jsii.String("aws:asset:path"), location.FileName)
 			function.AddMetadata(jsii.String("aws:asset:is-bundled"), false)
 			function.AddMetadata(jsii.String("aws:asset:property"), "Code")
 		}

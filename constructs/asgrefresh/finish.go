@@ -6,40 +6,10 @@ import (
 	"strings"
 
 	"github.com/aws/aws-cdk-go/awscdk/v2"
-	"github.com/aws/constructs-go/constructs/v10"
 	"github.com/aws/jsii-runtime-go"
 
 	"github.com/asgrefresh/asgrefresh/internal/spec"
 )
-
-type aspect struct{ visit func(constructs.IConstruct) }
-
-func (a *aspect) Visit(node constructs.IConstruct) { a.visit(node) }
-
-// onVisit gives its aspect the lowest priority, because CDK refuses an aspect that turns up after a higher one has run.
-func onVisit(host constructs.IConstruct, action func()) {
-	path := pathOf(host)
-	awscdk.Aspects_Of(host).Add(&aspect{func(node constructs.IConstruct) {
-		if pathOf(node) == path {
-			action()
-		}
-	}}, &awscdk.AspectOptions{Priority: jsii.Number(0)})
-}
-
-// runLast calls finish once every other aspect has been through the stack, since those add tags and
-// even resources. Aspects run construct by construct, so it takes a construct that is the stack's last child.
-func runLast(s *shared, finish func()) {
-	// A leaf spares us a call from Node for every construct, but only stabilization visits the stack again.
-	var host constructs.IConstruct = s.stack
-	if *awscdk.FeatureFlags_Of(s).IsEnabled(jsii.String("@aws-cdk/core:aspectStabilization")) {
-		host = constructs.NewConstruct(s, jsii.String("Aspect"))
-	}
-	onVisit(host, func() {
-		if id := jsii.String(sharedID + "Finish"); treeOf(s.stack).TryFindChild(id) == nil {
-			onVisit(constructs.NewConstruct(s.stack, id), finish)
-		}
-	})
-}
 
 // finish completes what could not be known while the app was still being built.
 func (s *shared) finish() {
@@ -55,7 +25,7 @@ func (s *shared) finish() {
 		for _, r := range s.rollouts {
 			r.lateError = attempt(func() { r.finish(graph) })
 		}
-		failure = s.code.bind(s, s.functions)
+		failure = s.bindCode()
 	})
 	s.lateError = cmp.Or(panicked, failure)
 }
@@ -79,7 +49,7 @@ func (r *rollout) finish(graph *graph) {
 		r.refuseGatesThatCannotHold(images)
 	}
 	common := spec.Properties{
-		StateMachine: *r.shared.stateMachine.Ref(),
+		StateMachine: r.shared.stateMachineARN,
 		Table:        *r.shared.table.Ref(),
 		Name:         strings.TrimSuffix(strings.TrimPrefix(pathOf(r.group), pathOf(r.stack)+"/"), "/Default"),
 		Launch:       r.launch.Launch,

@@ -34,10 +34,8 @@ func (r *rollout) addLookout(g *graph, group *node, common spec.Properties, opti
 	lookout := awscdk.NewCfnResource(r.shared, jsii.String("Lookout"+group.logicalID), &awscdk.CfnResourceProps{Type: jsii.String(spec.LookoutType)})
 	lookout.AddOverride(jsii.String("Properties"), properties)
 	r.shareCondition(g, lookout)
-	for _, policy := range r.shared.policies {
-		lookout.AddResourceDependency(policy, nil)
-	}
-	r.cfnGroup.AddResourceDependency(lookout, nil)
+	waitFor(lookout, r.shared.policies...)
+	waitFor(r.cfnGroup, lookout)
 }
 
 func (s *shared) obstacleToLookout(g *graph, group *node) string {

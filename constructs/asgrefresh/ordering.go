@@ -3,6 +3,8 @@ package asgrefresh
 import (
 	"maps"
 	"slices"
+
+	"github.com/aws/aws-cdk-go/awscdk/v2"
 )
 
 const (
@@ -106,19 +108,21 @@ func (r *rollout) order(g *graph, group *node) {
 func (g *graph) waitForNeeds(waiter *node, targets map[string]bool, kinds map[string]string, except func(need *node) bool) {
 	named := map[string]bool{}
 	handled := map[*node]bool{}
+	var awaited []awscdk.CfnResource
 	for found := g.pointingAt(targets, kinds, handled); len(found) > 0; found = g.pointingAt(named, furtherNeeds, handled) {
 		for _, need := range found {
 			handled[need] = true
 			if except(need) || g.hasConditions && !need.existsWith(waiter) {
 				continue
 			}
-			waiter.resource.AddResourceDependency(need.resource, nil)
+			awaited = append(awaited, need.resource)
 			waiter.after = append(waiter.after, need)
 			for _, id := range append(need.mentions, need.logicalID) {
 				named[id] = true
 			}
 		}
 	}
+	waitFor(waiter.resource, awaited...)
 }
 
 // existsWith is false for a resource that a condition may leave out, on which CDK's validation refuses a dependency.

@@ -201,9 +201,7 @@ func (r *rollout) createLegs() {
 			Type:       jsii.String(spec.ResourceType),
 			Properties: &map[string]any{"ServiceToken": r.shared.functionARN},
 		})
-		for _, dependency := range previous {
-			leg.AddResourceDependency(dependency, nil)
-		}
+		waitFor(leg, previous...)
 		previous = []awscdk.CfnResource{leg}
 		r.legs = append(r.legs, leg)
 	}

@@ -60,12 +60,12 @@ type shared struct {
 	options  HandlerOptions
 	rollouts []*rollout
 
-	role         awsiam.IRole
-	logs         awslogs.LogGroup
-	function     awslambda.CfnFunction
-	functionARN  *string
-	stateMachine awsstepfunctions.CfnStateMachine
-	table        awsdynamodb.CfnTable
+	role            awsiam.IRole
+	logs            awslogs.LogGroup
+	function        awslambda.CfnFunction
+	functionARN     *string
+	stateMachineARN string
+	table           awsdynamodb.CfnTable
 	// policies must exist for as long as any leg does.
 	policies []awscdk.CfnResource
 
@@ -130,9 +130,9 @@ func (s *shared) createResources() {
 	s.functionARN = s.function.AttrArn()
 	treeOf(s.function).AddDependency(policy)
 
-	s.stateMachine = s.newStateMachine()
+	s.stateMachineARN = *s.newStateMachine().Ref()
 	// The state machine names the function, which waits for the first policy, so this needs a second.
-	startPolicy := attachPolicy(s, "StartPolicy", s.role, allow(s.stateMachine.Ref(), "states:StartExecution"))
+	startPolicy := attachPolicy(s, "StartPolicy", s.role, allow(&s.stateMachineARN, "states:StartExecution"))
 	s.policies = []awscdk.CfnResource{mainPolicy, resourceOf(startPolicy)}
 }
 

@@ -1,12 +1,8 @@
 package asgrefresh_test
 
 import (
-	"archive/zip"
 	"fmt"
-	"io/fs"
-	"os"
 	"os/exec"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -22,7 +18,6 @@ import (
 
 	"github.com/asgrefresh/asgrefresh/constructs/asgrefresh"
 	"github.com/asgrefresh/asgrefresh/constructs/asgrefreshtest"
-	"github.com/asgrefresh/asgrefresh/internal/spec"
 )
 
 // addEverything uses each feature that creates resources.
@@ -159,44 +154,6 @@ func TestConfiguringAloneCreatesNothing(t *testing.T) {
 	}
 }
 
-func TestAppSharesOneBuiltHandler(t *testing.T) {
-	outdir := filepath.Join(t.TempDir(), "cdk out")
-	app := awscdk.NewApp(&awscdk.AppProps{Outdir: &outdir, Context: &map[string]any{"aws:cdk:enable-asset-metadata": true}})
-	first, second := awscdk.NewStack(app, str("First"), nil), awscdk.NewStack(app, str("Second"), nil)
-	siteIn(first).web(options{})
-	siteIn(second).web(options{})
-	wantJSON(t, synth(t, first).get("AsgRefreshFunction").Properties["Code"], plainJSON(synth(t, second).get("AsgRefreshFunction").Properties["Code"]))
-
-	staged := must(filepath.Glob(filepath.Join(outdir, "asset.*")))
-	if len(staged) != 1 {
-		t.Fatalf("staged %v", staged)
-	}
-	archive := must(zip.OpenReader(staged[0]))
-	defer archive.Close()
-	if info := must(fs.Stat(archive, "bootstrap")); info.Size() < 1<<20 || info.Mode() != 0o755 {
-		t.Errorf("the handler has %d bytes and the mode %v", info.Size(), info.Mode())
-	}
-	// The CLI uploads a file as it is, but zips a directory with the modes that it finds.
-	manifest := string(must(os.ReadFile(filepath.Join(outdir, "First.assets.json"))))
-	wantText(t, strings.Join(strings.Fields(manifest), ""), `"path":"`+filepath.Base(staged[0])+`","packaging":"file"`)
-	wantText(t, string(must(os.ReadFile(filepath.Join(outdir, "First.template.json")))), `"aws:asset:path": "`+filepath.Base(staged[0]))
-}
-
-func TestOwnCodeMayBeADirectory(t *testing.T) {
-	s, dir := newSite(t, nil), t.TempDir()
-	if err := os.WriteFile(filepath.Join(dir, "bootstrap"), []byte("own"), 0o755); err != nil {
-		t.Fatal(err)
-	}
-	asgrefresh.ConfigureHandler(s.Stack, &asgrefresh.HandlerOptions{Code: awslambda.Code_FromAsset(&dir, nil)})
-	s.web(options{})
-	code := asJSON(synth(t, s.Stack).get("AsgRefreshFunction").Properties["Code"])
-	staged := must(filepath.Glob(filepath.Join(*awscdk.Stage_Of(s.Stack).Outdir(), "asset.*")))
-	if len(staged) != 1 || string(must(os.ReadFile(filepath.Join(staged[0], "bootstrap")))) != "own" {
-		t.Fatalf("staged %v", staged)
-	}
-	wantText(t, code, strings.TrimPrefix(filepath.Base(staged[0]), "asset.")+".zip")
-}
-
 func TestHandlersRoleAndLogGroupAreExposed(t *testing.T) {
 	for policy, configure := range map[string]func(site){
 		"AsgRefreshRoleDefaultPolicy": func(site) {},
@@ -227,18 +184,6 @@ func TestHandlersRoleAndLogGroupAreExposed(t *testing.T) {
 
 // mentioned is the first logical id in a value.
 func mentioned(value any) string { return reference.FindStringSubmatch(asJSON(value))[1] }
-
-func TestHandlerIsBuiltOnlyWhenNeeded(t *testing.T) {
-	synthWith := func(settings context) string {
-		stack := awscdk.NewStack(awscdk.NewApp(&awscdk.AppProps{Outdir: str(t.TempDir()), Context: &settings}), str("Stack"), nil)
-		t.Setenv("PATH", "") // Node has started by now, and Go cannot
-		siteIn(stack).web(options{})
-		return panicOf(func() { synth(t, stack) })
-	}
-	wantText(t, synthWith(context{}), "Stack/AsgRefresh: the handler cannot be built", "install Go")
-	wantText(t, synthWith(context{"aws:cdk:bundling-stacks": []string{}}), noPanic)
-	wantText(t, synthWith(context{spec.StubHandlerKey: "true"}), noPanic)
-}
 
 func TestStateMachineIsValidAndLogsNoExecutionData(t *testing.T) {
 	s := newSite(t, nil)

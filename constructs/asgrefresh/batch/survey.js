@@ -1,5 +1,5 @@
 'use strict';
-// Runs in jsii's Node process. It only reads, and only through CDK's published API; survey.go has the types.
+// Reads a stack, which would take five calls for each resource. survey.go has the types.
 const { CfnParameter, CfnResource } = require('aws-cdk-lib');
 
 const resourcesUnder = (scope) => scope.node.findAll().filter(CfnResource.isCfnResource);

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 
 	"github.com/aws/aws-cdk-go/awscdk/v2"
+	"github.com/aws/aws-cdk-go/awscdk/v2/awsiam"
 	"github.com/aws/constructs-go/constructs/v10"
 	kernel "github.com/aws/jsii-runtime-go/runtime"
 )
@@ -51,6 +52,11 @@ func waitFor(waiter awscdk.CfnResource, needs ...awscdk.CfnResource) {
 	if len(needs) > 0 {
 		tellBatch("waitFor", waiter, needs)
 	}
+}
+
+// newPolicy puts the stack's name in the policy's, since stacks that share a role would otherwise overwrite each other's.
+func newPolicy(scope constructs.Construct, id string, statements []statement) awsiam.Policy {
+	return askBatch[awsiam.Policy]("newPolicy", scope, id, asJSON(statements))
 }
 
 // outdirOf is absolute. Node resolves it, since the app may have changed its own directory.

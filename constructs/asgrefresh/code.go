@@ -57,6 +57,9 @@ func (s *shared) bindCode() error {
 	if err != nil {
 		return fmt.Errorf("%s: %w", pathOf(s), err)
 	}
+	if !built.upToDate() {
+		return fmt.Errorf("%s: the handler %s has gone since it was built; give each App an output directory of its own", pathOf(s), built.zip)
+	}
 	// Code_FromAsset would import the bucket, which loads CDK's region data, and copy the zip. Together they add 3% to a synth.
 	location := addAsset(s.stack, built.zip, built.hash, sharedID+"/Code")
 	described := fmt.Sprint(treeOf(s).TryGetContext(jsii.String("aws:cdk:enable-asset-metadata"))) == "true"

@@ -89,3 +89,24 @@ func TestAStageFindsTheAssetAfterTheAppHasChangedDirectory(t *testing.T) {
 		t.Error(err)
 	}
 }
+
+func TestAStackMayHaveASynthesizerOfItsOwn(t *testing.T) {
+	synthesizer := awscdk.NewDefaultStackSynthesizer(&awscdk.DefaultStackSynthesizerProps{Qualifier: str("ours")})
+	s := siteIn(awscdk.NewStack(newApp(t, nil), str("Stack"), &awscdk.StackProps{Synthesizer: synthesizer}))
+	s.web(options{})
+	wantText(t, asJSON(synth(t, s.Stack).get("AsgRefreshFunction").Properties["Code"]), "cdk-ours-assets")
+}
+
+func TestAnAssemblyNamesNoHandlerThatHasGone(t *testing.T) {
+	outdir := t.TempDir()
+	synthAfresh := func() string {
+		if err := os.RemoveAll(outdir); err != nil {
+			t.Fatal(err)
+		}
+		s := siteIn(awscdk.NewStack(awscdk.NewApp(&awscdk.AppProps{Outdir: &outdir}), str("Stack"), nil))
+		s.web(options{})
+		return panicOf(func() { synth(t, s.Stack) })
+	}
+	wantText(t, synthAfresh(), noPanic)
+	wantText(t, synthAfresh(), "has gone since it was built", "an output directory of its own")
+}

@@ -94,10 +94,8 @@ func (s statement) forCDK() awsiam.PolicyStatement {
 	return awsiam.PolicyStatement_FromJson(convert[any](s))
 }
 
-// attachPolicy puts the stack's name in the policy's, since stacks that share a role would otherwise overwrite each other's.
 func attachPolicy(scope constructs.Construct, id string, role awsiam.IRole, statements ...statement) awsiam.Policy {
-	document := awsiam.PolicyDocument_FromJson(map[string]any{"Statement": convert[[]any](statements)})
-	policy := awsiam.NewPolicy(scope, &id, &awsiam.PolicyProps{PolicyName: jsii.String(uniqueNameOf(scope) + id), Document: document})
+	policy := newPolicy(scope, id, statements)
 	role.AttachInlinePolicy(policy)
 	return policy
 }

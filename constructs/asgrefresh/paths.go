@@ -10,7 +10,7 @@ import (
 )
 
 // These spare calls into Node. What they hold of a construct never changes, and jsii keeps every construct alive anyway.
-var trees, paths, stacks, uniqueNames sync.Map
+var trees, paths, stacks sync.Map
 
 func remembered[T any](cache *sync.Map, construct constructs.IConstruct, ask func() T) T {
 	if !reflect.ValueOf(construct).Comparable() {
@@ -35,13 +35,6 @@ func pathOf(construct constructs.IConstruct) string {
 
 func stackOf(construct constructs.IConstruct) awscdk.Stack {
 	return remembered(&stacks, construct, func() awscdk.Stack { return awscdk.Stack_Of(construct) })
-}
-
-// uniqueNameOf begins with the stack's name, and leaves room for an id in the name of a policy.
-func uniqueNameOf(construct constructs.IConstruct) string {
-	return remembered(&uniqueNames, construct, func() string {
-		return *awscdk.Names_UniqueResourceName(construct, &awscdk.UniqueResourceNameOptions{MaxLength: new(100.0)})
-	})
 }
 
 func childPath(scope constructs.IConstruct, id *string) string {

@@ -1,7 +1,7 @@
 'use strict';
 // Runs in jsii's Node process, and uses only CDK's published API. batch.go and survey.go call it, and say what for.
 const path = require('path');
-const { Aspects, FeatureFlags, FileAssetPackaging, Stack, Stage } = require('aws-cdk-lib');
+const { Aspects, FeatureFlags, FileAssetPackaging, Names, Stack, Stage, aws_iam: iam } = require('aws-cdk-lib');
 const { Construct } = require('constructs');
 const { Survey } = require('./survey');
 
@@ -26,6 +26,14 @@ exports.Batch = class extends Survey {
 
   static waitFor(waiter, needs) {
     needs.forEach((need) => waiter.addResourceDependency(need));
+  }
+
+  // Property injectors see the statements only if they are given as such, and not in a document.
+  static newPolicy(scope, id, statements) {
+    return new iam.Policy(scope, id, {
+      policyName: Names.uniqueResourceName(scope, { maxLength: 100 }) + id,
+      statements: JSON.parse(statements).map(iam.PolicyStatement.fromJson),
+    });
   }
 
   static outdirOf(stack) {

@@ -23,6 +23,11 @@ func setBystandersAside(t *tick, before time.Time) {
 	t.SetAside(watch.Bystanders)
 }
 
+// servesOrIsBystander is for a wait for new instances, which no bystander can end.
+func (t *tick) servesOrIsBystander(instance fleet.Instance) bool {
+	return instance.Serving() || instance.Live() && t.Bystander(instance)
+}
+
 // awaitBystanders tells whether the last step lacks more capacity, for bystanders that do not serve, than it can spare.
 func awaitBystanders(t *tick, spare int) bool {
 	if t.quota().early() {

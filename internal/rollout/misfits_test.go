@@ -103,6 +103,19 @@ func TestAFleetThatConvergedItselfKeepsItsOlderInstancesAsBystanders(t *testing.
 	}
 }
 
+// With rollback disabled the whole fleet may be what failed, however old.
+func TestARetriedDropThatWasNotRolledBackHasNoBystanders(t *testing.T) {
+	record := admitted()
+	now := looking(record, time.Hour, launchingTwo(host("2"), host("2", launched(time.Minute))))
+	release := now.Standard.ReleaseDigest(nil)
+	record.Change = spec.Change{Open: true, BeganAt: start, ReleaseDigest: release}
+	now.ledger().pass(release, start)
+	now.ledger().doubtWithout(release, []string{"a"}, start)
+	if planRelease(now); len(record.Rollout.Steps) == 0 || len(record.Rollout.Watch.Bystanders) > 0 {
+		t.Errorf("the steps are %+v, and the bystanders %q", record.Rollout.Steps, record.Rollout.Watch.Bystanders)
+	}
+}
+
 func TestAGateWaitsForAnInstanceToLookAt(t *testing.T) {
 	for name, test := range map[string]struct {
 		instance fleet.Instance

@@ -35,7 +35,7 @@ func restore(t *tick) bool {
 	case len(t.Outgoing) == 0:
 		serving, required := restoredCapacity(t)
 		t.waitFor("capacity to serve: %d of %d does", serving, required)
-		return waitsInVain(t)
+		return waitsInVain(t, fleet.Instance.Serving)
 	case t.refresh.busy:
 		narrowIfRefused(t)
 		return supervise(t)

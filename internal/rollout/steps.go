@@ -284,7 +284,7 @@ func awaitedServe(t *tick) bool {
 		boot, booting := t.rollout.Watch.Booting[i.ID]
 		return booting && t.awaits(boot)
 	})
-	if len(awaited) > 0 && !waitsInVain(t) {
+	if len(awaited) > 0 && !waitsInVain(t, t.servesOrIsBystander) {
 		t.waitFor("%s to serve, such as %s (%s)", spec.Count(len(awaited), "new instance"), awaited[0].ID, awaited[0].Condition())
 	}
 	return len(awaited) == 0
@@ -310,7 +310,7 @@ func awaitAnomalous(t *tick) bool {
 // awaitDown tells whether replacements that had served are down. Nothing more is traded, and no step passes, until they are made good.
 func awaitDown(t *tick) bool {
 	down := t.view().Down()
-	if down > 0 && !waitsInVain(t) {
+	if down > 0 && !waitsInVain(t, t.servesOrIsBystander) {
 		t.waitFor("%s that stopped serving to be made good", spec.Count(down, "replacement"))
 	}
 	return down > 0

@@ -72,8 +72,30 @@ func TestAnOverdueInstanceThatCarriesTrafficStaysInARolloutWithNothingToReplace(
 		if replaceOverdue(now); (len(now.effects.Terminate) == 0) != test.stays {
 			t.Errorf("%+v: it terminates %s", test, now.effects.Terminate)
 		}
-		if now.group.Desired = 1 + test.missing; waitsInVain(now) != test.stops || (now.rollout.Failure != nil) != test.stops {
+		if now.group.Desired = 1 + test.missing; waitsInVain(now, fleet.Instance.Serving) != test.stops || (now.rollout.Failure != nil) != test.stops {
 			t.Errorf("%+v: its failure is %+v", test, now.rollout.Failure)
+		}
+	}
+}
+
+func TestAWaitForAKeptInstanceIsNotProlongedByABystander(t *testing.T) {
+	for name, test := range map[string]struct {
+		other fleet.Instance
+		stops bool
+	}{
+		"a bystander that does not serve":     {host("2", registering), true},
+		"a bystander that has left its place": {host("2", leaving), false},
+		"a new instance that is on its way":   {host("2", registering, launched(time.Minute)), false},
+	} {
+		kept := host("2", registering, launched(time.Minute), func(i *fleet.Instance) { i.Carrying = true })
+		now := looking(rolling(), time.Hour, launchingTwo(kept, test.other))
+		now.rollout.ToReplace, now.group.Desired = 0, 2
+		now.rollout.Watch.Booting = map[string]spec.Boot{"i-1": {Seen: 1, InService: 1}}
+		if test.other.LaunchedBefore(start) {
+			now.SetAside([]string{"i-2"})
+		}
+		if waitsInVain(now, now.servesOrIsBystander) != test.stops {
+			t.Errorf("%s: it is not %t", name, test.stops)
 		}
 	}
 }

@@ -280,15 +280,16 @@ func TestRetriedChangeOfTypesKeepsAFollower(t *testing.T) {
 func TestRetryThatAttachesATargetGroupKeepsWhatCarriesTrafficOnTheOther(t *testing.T) {
 	build := func(targetGroups int, types ...string) fixture.App {
 		return fixture.Synth(func(s *fixture.Stack) {
-			group := s.Web(steps(step(100, checkGate(s, "smoke", 5*time.Minute))), mixed(newTemplate(s, "Template"), ofTypes(types...)...), ec2Checks)
+			chosen := steps(step(100, checkGate(s, "smoke", 5*time.Minute)))
+			chosen.FailureBudget = new(5.0)
+			group := s.Web(chosen, mixed(newTemplate(s, "Template"), ofTypes(types...)...), ec2Checks)
 			if targetGroups > 1 {
 				s.Balance(group)
 			}
 		})
 	}
-	first, wide, narrow, attached := build(1, "c5.large"), build(1, "m5.large", "c5.large"), build(1, "m5.large"), build(2, "m5.large")
-	tellOnce(t, func(s *story) {
-		s.create(first, 2)
+	first, wide, narrow, attached := build(1, "c5.large", "m5.large"), build(1, "m5.large", "c5.large"), build(1, "m5.large"), build(2, "m5.large")
+	retry := func(s *story, advice string) {
 		s.green(s.deploy(wide, "v1"))
 		s.failChecks()
 		s.rolledBack(s.deploy(narrow, "v1"), spec.CodeGateFailed)
@@ -302,7 +303,22 @@ func TestRetryThatAttachesATargetGroupKeepsWhatCarriesTrafficOnTheOther(t *testi
 			s.ELB.TargetGroup(all[1].PhysicalID).OnlyLeader = true
 			return true
 		})
-		s.rolledBack(s.finish(), spec.CodeStalled, "1 instance carrying traffic", "IgnoredTargetGroups")
+		s.rolledBack(s.finish(), spec.CodeStalled, advice, "IgnoredTargetGroups")
+	}
+	t.Run("alone", func(t *testing.T) {
+		tellOnce(t, func(s *story) {
+			s.create(first, 2)
+			retry(s, "1 instance carrying traffic")
+		})
+	})
+	t.Run("beside bystanders that follow too", func(t *testing.T) {
+		tellOnce(t, func(s *story) {
+			s.create(narrow, 2)
+			s.size = 4
+			s.green(s.deploy(first, "v1"))
+			s.RunFor(time.Hour)
+			retry(s, "carrying traffic")
+		})
 	})
 }
 

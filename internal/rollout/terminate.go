@@ -48,9 +48,9 @@ func (t *tick) hasNoStandIn(instance fleet.Instance) bool {
 	return instance.Carrying && t.rollout.ToReplace == 0
 }
 
-// waitsInVain stops a wait that lacks nothing but overdue instances that cannot be replaced. What is settled is not lacking.
-func waitsInVain(t *tick, settled func(fleet.Instance) bool) bool {
-	kept, missing := t.view().Overdue().Where(t.hasNoStandIn), t.group.Desired-t.group.Instances.Capacity(settled)
+// waitsInVain stops a wait that lacks nothing but overdue instances that cannot be replaced. It does not lack what is present.
+func waitsInVain(t *tick, present func(fleet.Instance) bool) bool {
+	kept, missing := t.view().Overdue().Where(t.hasNoStandIn), t.group.Desired-t.group.Instances.Capacity(present)
 	if missing <= 0 || kept.Capacity(fleet.Any) < missing || !t.kind().replacesOverdue(t.record) {
 		return false
 	}

@@ -49,7 +49,7 @@ func handlerFootprint(w workspace) ([]row, error) {
 	return []row{
 		{"* Handler zip", fmt.Sprintf("%.1f MB", float64(zipped)/megabyte), "", "6 MB", zipped <= 6*megabyte},
 		{"* Handler start-up and first answer under the Lambda emulator", startup.Round(time.Millisecond).String(), "", "50ms", startup <= 50*time.Millisecond},
-		{"* Handler's peak memory in a rollout of 5,000 instances", fmt.Sprintf("%.0f MB", float64(memory)/megabyte), "", "100 MB", memory <= 100*megabyte},
+		{"* Handler's peak memory in a rollout of 5,000 instances, with protection", fmt.Sprintf("%.0f MB", float64(memory)/megabyte), "", "100 MB", memory <= 100*megabyte},
 	}, err
 }
 
@@ -131,6 +131,9 @@ func (w workspace) peakMemory(binary string, size int) (int, error) {
 	}
 	if _, err := t.deploy("v2", cloudformation.UpdateComplete); err != nil {
 		return 0, err
+	}
+	if t.Door.Count("autoscaling", "SetInstanceProtection") == 0 {
+		return 0, errors.New("the rollout protected no instance, so it is not the one to measure")
 	}
 	pid, err := os.ReadFile(binary + ".sh.pid")
 	if err != nil {

@@ -278,46 +278,48 @@ func TestRetriedChangeOfTypesKeepsAFollower(t *testing.T) {
 }
 
 func TestRetryThatAttachesATargetGroupKeepsWhatCarriesTrafficOnTheOther(t *testing.T) {
-	build := func(targetGroups int, types ...string) fixture.App {
+	build := func(budget *float64, targetGroups int, types ...string) fixture.App {
 		return fixture.Synth(func(s *fixture.Stack) {
 			chosen := steps(step(100, checkGate(s, "smoke", 5*time.Minute)))
-			chosen.FailureBudget = new(5.0)
+			chosen.FailureBudget = budget
 			group := s.Web(chosen, mixed(newTemplate(s, "Template"), ofTypes(types...)...), ec2Checks)
 			if targetGroups > 1 {
 				s.Balance(group)
 			}
 		})
 	}
-	first, wide, narrow, attached := build(1, "c5.large", "m5.large"), build(1, "m5.large", "c5.large"), build(1, "m5.large"), build(2, "m5.large")
-	retry := func(s *story, advice string) {
-		s.green(s.deploy(wide, "v1"))
-		s.failChecks()
-		s.rolledBack(s.deploy(narrow, "v1"), spec.CodeGateFailed)
-		s.RunFor(time.Hour)
-		s.begin(attached, "v1")
-		s.until("a second target group", func() bool {
-			all := s.CloudFormation.Stack(fixture.StackName).Resources("AWS::ElasticLoadBalancingV2::TargetGroup")
-			if len(all) < 2 || s.ELB.TargetGroup(all[1].PhysicalID) == nil {
-				return false
-			}
-			s.ELB.TargetGroup(all[1].PhysicalID).OnlyLeader = true
-			return true
+	retry := func(t *testing.T, budget *float64, advice string, setUp func(*story)) {
+		wide, narrow, attached := build(budget, 1, "m5.large", "c5.large"), build(budget, 1, "m5.large"), build(budget, 2, "m5.large")
+		tellOnce(t, func(s *story) {
+			setUp(s)
+			s.green(s.deploy(wide, "v1"))
+			s.failChecks()
+			s.rolledBack(s.deploy(narrow, "v1"), spec.CodeGateFailed)
+			s.RunFor(time.Hour)
+			s.begin(attached, "v1")
+			s.until("a second target group", func() bool {
+				all := s.CloudFormation.Stack(fixture.StackName).Resources("AWS::ElasticLoadBalancingV2::TargetGroup")
+				if len(all) < 2 || s.ELB.TargetGroup(all[1].PhysicalID) == nil {
+					return false
+				}
+				s.ELB.TargetGroup(all[1].PhysicalID).OnlyLeader = true
+				return true
+			})
+			s.rolledBack(s.finish(), spec.CodeStalled, advice, "IgnoredTargetGroups")
 		})
-		s.rolledBack(s.finish(), spec.CodeStalled, advice, "IgnoredTargetGroups")
 	}
 	t.Run("alone", func(t *testing.T) {
-		tellOnce(t, func(s *story) {
-			s.create(first, 2)
-			retry(s, "1 instance carrying traffic")
-		})
+		first := build(nil, 1, "c5.large")
+		retry(t, nil, "1 instance carrying traffic", func(s *story) { s.create(first, 2) })
 	})
 	t.Run("beside bystanders that follow too", func(t *testing.T) {
-		tellOnce(t, func(s *story) {
-			s.create(narrow, 2)
+		budget := new(5.0)
+		first, second := build(budget, 1, "m5.large"), build(budget, 1, "c5.large", "m5.large")
+		retry(t, budget, "carrying traffic", func(s *story) {
+			s.create(first, 2)
 			s.size = 4
-			s.green(s.deploy(first, "v1"))
+			s.green(s.deploy(second, "v1"))
 			s.RunFor(time.Hour)
-			retry(s, "carrying traffic")
 		})
 	})
 }
